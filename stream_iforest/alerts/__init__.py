@@ -1,0 +1,1 @@
+"""From strangeness to rarity, reasons and incidents."""

@@ -1,0 +1,32 @@
+"""The `stream-iforest` command. Each subcommand is `command` in the module of its name."""
+
+import sys
+from importlib import import_module
+
+import click
+
+from stream_iforest.errors import ServiceError, UserError
+
+COMMANDS = ["demo", "run", "backtest", "init", "check", "explain", "dashboard", "fit", "score"]
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return COMMANDS
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return import_module(f"{__name__}.{cmd_name}").command if cmd_name in COMMANDS else None
+
+
+@click.group(cls=Commands)
+@click.version_option(package_name="stream-iforest")
+def group() -> None:
+    """Find the strange events in a Kafka topic or a file, and say why."""
+
+
+def main() -> None:
+    try:
+        group()
+    except (UserError, ServiceError, OSError) as error:
+        click.echo(f"error: {error}", err=True)
+        sys.exit(2 if isinstance(error, UserError) else 1)

@@ -1,0 +1,24 @@
+"""Logging for the commands: readable at a terminal, one JSON object a line elsewhere."""
+
+import json
+import logging
+import sys
+from datetime import UTC, datetime
+
+
+class JsonFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
+        entry = {"time": time, "level": record.levelname.lower(), "logger": record.name}
+        return json.dumps(entry | {"message": super().format(record)})
+
+
+def start_logging(*, service: bool = False) -> None:
+    """Log to standard error. Only a service's log is collected, so only it turns to JSON."""
+    handler = logging.StreamHandler()
+    if service and not sys.stderr.isatty():
+        handler.setFormatter(JsonFormatter())
+    elif service:
+        handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%X"))
+    logging.basicConfig(level=logging.WARNING, format="%(message)s", handlers=[handler])
+    logging.getLogger("stream_iforest").setLevel(logging.INFO)

@@ -1,0 +1,1 @@
+"""Messages, tables and Python objects as events."""

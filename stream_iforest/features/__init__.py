@@ -1,0 +1,1 @@
+"""Events as a matrix of numbers."""

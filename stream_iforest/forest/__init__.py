@@ -1,0 +1,1 @@
+"""Models that tell how strange a row is."""

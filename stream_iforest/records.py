@@ -1,0 +1,192 @@
+"""The few types that pass between stages, and the three records that leave the detector."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple, NotRequired, Self, TypedDict
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Floats32 = NDArray[np.float32]
+Ints = NDArray[np.int64]
+Codes = NDArray[np.uint64]
+Bytes = NDArray[np.uint8]
+Flags = NDArray[np.bool_]
+
+
+class Messages(Struct):
+    """Undecoded messages of one partition, in order, as spans of one buffer.
+
+    A span is a row `(start, end)`. A start of -1 means null: a tombstone, or no key.
+    """
+
+    buffer: Bytes
+    values: Ints  # (n, 2)
+    keys: Ints  # (n, 2)
+    offsets: Ints
+    times: Floats  # the records' own times in epoch seconds; NaN where there is none
+
+    def __len__(self) -> int:
+        return len(self.offsets)
+
+    def __getitem__(self, part: slice) -> Self:
+        columns = self.values[part], self.keys[part], self.offsets[part], self.times[part]
+        return type(self)(self.buffer, *columns)
+
+
+# What a cell holds. Numbers written as text are NUMBER; null, "" and "NA" are MISSING;
+# NaN, infinity, an overflow, or an object where a scalar belongs are UNUSABLE.
+MISSING, NUMBER, TEXT, BOOLEAN, UNUSABLE = range(5)
+
+
+class Cells(NamedTuple):
+    """Some paths of a batch of events, as C-ordered arrays of shape (events, paths).
+
+    Equal values give equal cells, whatever format they came in.
+    """
+
+    values: Floats  # finite for NUMBER, 0 or 1 for BOOLEAN, else NaN
+    codes: Codes  # identity of a NUMBER, TEXT or BOOLEAN, exact for long integers too
+    kinds: Bytes
+
+
+class Refusal(NamedTuple):
+    """A message, or one part of it, that could not be decoded."""
+
+    offset: int
+    part: int
+    cause: str  # one of a few fixed words, safe as a metric label
+    reason: str  # a sentence that quotes none of the message
+    raw: bytes
+
+
+class Events(ABC):
+    """Decoded events of one partition, in order. Values are read only when asked for."""
+
+    offsets: Ints
+    indexes: Ints  # each event's place in its message
+    times: Floats  # event time in epoch seconds; NaN where there is none
+    refusals: Sequence[Refusal] = ()
+    skipped: int = 0  # tombstones and deletes
+
+    def __len__(self) -> int:
+        return len(self.offsets)
+
+    @abstractmethod
+    def cells(self, paths: tuple[str, ...]) -> Cells:
+        """The values at `paths`, of which `paths.KAFKA_KEY` may be one."""
+
+    @abstractmethod
+    def originals(self, rows: Sequence[int]) -> list[Any]:
+        """Some events as they came, out of any envelope, in types that strict JSON can hold."""
+
+    def key(self, row: int) -> str | None:
+        """An event's Kafka key, as text."""
+        return None
+
+
+class Source(TypedDict):
+    """Where an event came from. `index` is its place in a message that holds several."""
+
+    topic: str
+    partition: int
+    offset: int
+    index: int
+
+
+class Reason(TypedDict):
+    """What one field adds to an alert. `expected` is a range, or a category's usual values."""
+
+    field: str
+    value: NotRequired[Any]
+    expected: NotRequired[list[Any]]
+    direction: Literal["high", "low", "between", "new", "rare", "missing", "stuck"]
+    share: float
+
+
+class Alert(TypedDict):
+    """One flagged event."""
+
+    id: str
+    detector: str
+    time: str | None
+    source: Source
+    score: float
+    rarity: float
+    incident: str
+    entity: Any
+    summary: str
+    reasons: list[Reason]
+    event: Any
+
+
+class Incident(TypedDict):
+    """Related alerts: one record when the first comes, and one when they have ended."""
+
+    id: str
+    status: Literal["open", "closed"]
+    source: Source
+    time: str | None
+    entity: Any
+    summary: str
+    events: NotRequired[int]
+    outcome: NotRequired[Literal["recovered", "new_normal"]]
+    last_time: NotRequired[str | None]
+
+
+class Reject(TypedDict):
+    """A message that could not be decoded. `raw` is base64, cut to fit a message."""
+
+    source: Source
+    cause: str
+    reason: str
+    raw: NotRequired[str]
+
+
+class Result(Struct):
+    """What a batch gave. The arrays have one entry for each accepted event.
+
+    `score`, `mean_length` and `rarity` are NaN during warm-up.
+    """
+
+    offsets: Ints
+    indexes: Ints
+    times: Floats
+    score: Floats
+    mean_length: Floats
+    rarity: Floats
+    flagged: Flags
+    alerts: list[Alert]
+    incidents: list[Incident]
+    rejects: list[Reject]
+    unusable: int = 0  # values that were left out of events that were still scored
+
+
+class Status(Struct):
+    """A detector's condition, for metrics and summaries. It holds no event data."""
+
+    events: int
+    warm_up: float  # from 0 to 1
+    fields: int  # how many are scored
+    problem: str | None  # why nothing can be scored, when that is so
+    threshold: float
+    rebuilds: int
+    open_incidents: int
+    last_event_time: float  # NaN without event time
+    canary: float  # share of made-up faults caught at the last rebuild; NaN before it
+    entities: int
+    evictions: int
+
+
+class Explanation(Struct):
+    """The verdict on one event, flagged or not."""
+
+    source: Source
+    score: float
+    rarity: float
+    threshold: float
+    flagged: bool
+    summary: str
+    reasons: list[Reason]

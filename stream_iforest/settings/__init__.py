@@ -1,0 +1,48 @@
+"""Typed settings. `loading` reads them from YAML, `--set` and keywords."""
+
+from typing import Annotated
+
+from stream_iforest.settings.base import doc
+from stream_iforest.settings.detection import AlertSettings, ForestSettings, ReservoirSettings
+from stream_iforest.settings.features import FeatureSettings
+from stream_iforest.settings.input import InputSettings
+from stream_iforest.settings.kafka import KafkaSettings, MetricsSettings
+
+
+class Settings(FeatureSettings, frozen=True):
+    name: Annotated[
+        str | None,
+        doc(
+            "Consumer group, metric label and part of each alert id."
+            " By default `stream-iforest.<input.topic>`."
+        ),
+    ] = None
+    seed: Annotated[
+        int, doc("The same input, settings and seed give the same output.", ge=0, lt=2**32)
+    ] = 0
+    kafka: KafkaSettings = KafkaSettings()
+    input: InputSettings = InputSettings()
+    forest: ForestSettings = ForestSettings()
+    reservoir: ReservoirSettings = ReservoirSettings()
+    alerts: AlertSettings = AlertSettings()
+    metrics: MetricsSettings = MetricsSettings()
+
+    @property
+    def topic(self) -> str:
+        return self.input.topic or "file"
+
+    @property
+    def detector_name(self) -> str:
+        return self.name or f"stream-iforest.{self.topic}"
+
+    @property
+    def alert_topic(self) -> str:
+        return self.alerts.topic or f"{self.topic}.alerts"
+
+    @property
+    def incident_topic(self) -> str:
+        return self.alerts.incident_topic or f"{self.topic}.incidents"
+
+    @property
+    def reject_topic(self) -> str:
+        return self.alerts.reject_topic or f"{self.topic}.rejects"

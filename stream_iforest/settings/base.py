@@ -1,0 +1,31 @@
+"""What the sections of the settings share."""
+
+import re
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+_SPAN = r"^(?=.*[1-9])(\d+(?:\.\d+)?) ?(ms|s|m|h|d|w)$"
+
+Count = Annotated[int, Meta(ge=1)]
+Span = Annotated[str, Meta(pattern=_SPAN, max_length=20)]
+Period = Count | Span
+
+
+class Section(Struct, frozen=True, forbid_unknown_fields=True):
+    """A group of settings. The `doc` of each is its entry in the settings reference."""
+
+
+def doc(description: str, **limits: float) -> Meta:
+    return Meta(description=description, **limits)  # type: ignore[arg-type]
+
+
+def seconds(span: str) -> float:
+    """The length of a span of event time.
+
+    >>> seconds("90m")
+    5400.0
+    """
+    amount, unit = re.findall(_SPAN, span)[0]
+    return float(amount) * _SECONDS[unit]

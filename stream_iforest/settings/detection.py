@@ -1,0 +1,77 @@
+"""Settings of the model and its alerts."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from stream_iforest.settings.base import Count, Period, Section, doc
+
+
+class ForestSettings(Section, frozen=True):
+    kind: Annotated[
+        Literal["robust", "classic", "sciforest"], doc("Which forest scores the events.")
+    ] = "robust"
+    trees: Annotated[
+        Annotated[int, Meta(ge=1, le=10_000)] | None,
+        doc("The papers' t. By default 100."),
+    ] = None
+    sample_size: Annotated[int, doc("The papers' ψ: rows for each tree.", ge=2, le=65_536)] = 256
+    height_limit: Annotated[
+        Count | None, doc("The papers' hlim. By default the 2008 paper's ceil(log2 ψ).")
+    ] = None
+    rebuild_every: Annotated[
+        Period | None,
+        doc(
+            "Events, or a span of event time, between rebuilds. By default, whenever the"
+            " reservoir has changed enough to matter."
+        ),
+    ] = None
+
+
+class ReservoirSettings(Section, frozen=True):
+    size: Annotated[int, doc("How many rows the model is built from.", ge=256, le=1_000_000)] = 4096
+    half_life: Annotated[
+        Period | None,
+        doc(
+            "Events, or a span of event time, in which a row's chance to be kept halves."
+            " By default 10,000 events or 1h, whichever is longer."
+        ),
+    ] = None
+
+
+class AlertSettings(Section, frozen=True):
+    false_alarms_per_day: Annotated[
+        Annotated[float, Meta(gt=0)] | None,
+        doc(
+            "Incidents a day that a healthy stream may open, for the whole topic."
+            " Needs event time. `null` lifts it."
+        ),
+    ] = 24.0
+    false_alarm_share: Annotated[
+        Annotated[float, Meta(gt=0, lt=1)] | None,
+        doc(
+            "Share of healthy events that may be flagged. `null` lifts it. The stricter budget"
+            " sets the threshold. Neither is a cap: a real anomaly is always published."
+        ),
+    ] = 0.001
+    new_normal_after: Annotated[
+        Period,
+        doc(
+            "How long a change lasts before it is learned. A span must also hold 500 events,"
+            " and without event time it counts as 10,000 events."
+        ),
+    ] = "1h"
+    topic: Annotated[str | None, doc("By default `<input.topic>.alerts`.")] = None
+    incident_topic: Annotated[str | None, doc("By default `<input.topic>.incidents`.")] = None
+    reject_topic: Annotated[str | None, doc("By default `<input.topic>.rejects`.")] = None
+    include: Annotated[
+        list[str] | None,
+        doc(
+            "The paths whose values may leave the detector; by default all. Other values are"
+            " left out of `event`, `reasons`, `summary` and `entity`, and rejects have no `raw`."
+        ),
+    ] = None
+
+    def __post_init__(self) -> None:
+        if self.false_alarms_per_day is None and self.false_alarm_share is None:
+            raise ValueError("false_alarms_per_day and false_alarm_share cannot both be null")
