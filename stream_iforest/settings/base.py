@@ -1,7 +1,7 @@
 """What the sections of the settings share."""
 
 import re
-from typing import Annotated
+from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
@@ -17,8 +17,8 @@ class Section(Struct, frozen=True, forbid_unknown_fields=True):
     """A group of settings. The `doc` of each is its entry in the settings reference."""
 
 
-def doc(description: str, **limits: float) -> Meta:
-    return Meta(description=description, **limits)  # type: ignore[arg-type]
+def doc(description: str, **limits: Any) -> Meta:
+    return Meta(description=description, **limits)
 
 
 def seconds(span: str) -> float:
