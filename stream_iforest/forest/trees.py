@@ -1,0 +1,149 @@
+"""The classic Isolation Forest and SCiForest, as immutable arrays.
+
+>>> rows = np.random.default_rng(0).normal(size=(1000, 2))
+>>> forest = Forest.grow(rows, seed=0)
+>>> usual, strange = forest.score(forest.path_length(np.array([[0.0, 0.0], [4.0, 4.0]])))
+>>> bool(usual < 0.5 < 0.7 < strange)
+True
+"""
+
+from functools import cached_property
+from typing import ClassVar, Self
+
+import numpy as np
+from msgspec import Struct
+
+from stream_iforest.forest.growing import grow_trees
+from stream_iforest.forest.nodes import Indexes, Ints32, Links, average_length, link
+from stream_iforest.forest.units import Rows, choose_units
+from stream_iforest.forest.walking import walk
+from stream_iforest.records import Floats, Floats32
+
+
+def usual_height(sample_size: int) -> int:
+    """The 2008 paper's height limit, ceil(log2 ψ)."""
+    return (sample_size - 1).bit_length()
+
+
+class Forest(Struct, frozen=True, dict=True, eq=False, tag=True):
+    """Isolation trees (Liu, Ting and Zhou, 2008 and 2012), laid out as `nodes.py` says.
+
+    Rows are float64 or float32, with NaN for a missing value. A row's result is the same, bit
+    for bit, in any batch.
+    """
+
+    oblique: ClassVar[bool] = False
+
+    trees: int
+    units: Floats
+    columns: Indexes
+    thresholds: Floats32
+    sizes: Ints32  # how many training rows reached each node
+    planes: Floats32 | None
+
+    @classmethod
+    def grow(
+        cls,
+        rows: Rows,
+        *,
+        trees: int = 100,
+        sample_size: int = 256,
+        seed: int,
+        max_depth: int | None = None,
+        column_weights: Floats | None = None,
+        max_columns: int | None = None,
+        bootstrap: bool = False,
+    ) -> Self:
+        """Grow each tree on `sample_size` rows (all, if there are fewer) and `max_columns` columns.
+
+        A node draws among the columns that vary in it, in proportion to `column_weights`.
+        """
+        rows = np.ascontiguousarray(rows)
+        count, width = rows.shape
+        if not count or not width:
+            raise ValueError(f"a forest cannot grow on {count} rows of {width} columns")
+        size = min(sample_size, count)
+        depth = usual_height(size) if max_depth is None else min(max_depth, size)
+        weights = np.ones(width) if column_weights is None else np.asarray(column_weights, float)
+        candidates = np.flatnonzero(weights > 0)
+        weights = weights / weights[candidates].max(initial=np.finfo(float).tiny)
+        units = np.empty((width, 2))
+        choose_units(rows, units)
+
+        room = trees * 2 * min(size, 2**depth)
+        nodes = np.empty(room, np.uint32), np.empty(room, np.float32), np.empty(room, np.int32)
+        planes = np.zeros((room, 3), np.float32) if cls.oblique else None
+        used = grow_trees(
+            rows, units, weights, np.random.default_rng(seed),
+            trees, size, depth, min(max_columns or width, len(candidates)), bootstrap,
+            np.zeros(count, np.bool_), candidates, *nodes, planes,
+        )  # fmt: skip
+        columns, thresholds, sizes = (array[:used].copy() for array in nodes)
+        planes = None if planes is None else planes[:used].copy()
+        return cls(trees, units, columns, thresholds, sizes, planes)
+
+    @property
+    def sample_size(self) -> int:
+        return int(self.sizes[0])
+
+    @cached_property
+    def average_length(self) -> float:
+        """The papers' c(ψ): the mean path length that scores 0.5."""
+        return average_length(self.sample_size)
+
+    def path_length(self, rows: Rows, height_limit: int | None = None) -> Floats:
+        """Each row's mean path length. `height_limit` is the 2012 paper's hlim."""
+        height = self._height if height_limit is None else min(height_limit, self._height)
+        return self._walk(self._checked(rows), height, None)
+
+    def score(self, mean_lengths: Floats) -> Floats:
+        """The papers' s, in (0, 1]: higher is stranger. A forest of one row gives 0.5."""
+        if not self.average_length:
+            return np.full_like(mean_lengths, 0.5)
+        return np.exp2(mean_lengths / -self.average_length)
+
+    def contributions(self, rows: Rows, height_limit: int | None = None) -> Floats:
+        """By how many edges each column shortens each row's path, as (rows, columns).
+
+        A row's contributions sum to `average_length` less its path length.
+        """
+        height = self._height if height_limit is None else min(height_limit, self._height)
+        shortenings = np.zeros(rows.shape)
+        self._walk(self._checked(rows), height, shortenings)
+        return shortenings
+
+    def _checked(self, rows: Rows) -> Rows:
+        if rows.ndim != 2 or rows.shape[1] != len(self.units):
+            raise ValueError(f"expected rows of {len(self.units)} columns, not {rows.shape}")
+        return np.ascontiguousarray(rows)
+
+    def _walk(self, rows: Rows, height: int, shortenings: Floats | None) -> Floats:
+        roots, heavy, _, lengths = self._links
+        means = np.empty(len(rows))
+        walk(
+            rows, self.units, self.columns, self.thresholds, self.planes,
+            roots, heavy, lengths, height, means, shortenings,
+        )  # fmt: skip
+        return means
+
+    @cached_property
+    def _links(self) -> Links:
+        empty = np.empty_like
+        roots = np.empty(self.trees, np.uint32)
+        links = Links(roots, empty(self.columns), empty(self.sizes), empty(self.thresholds))
+        link(self.thresholds, self.sizes, links)
+        return links
+
+    @cached_property
+    def _height(self) -> int:
+        return int(self._links.depths.max())
+
+
+class SciForest(Forest, frozen=True):
+    """Trees that split on the best of a few random planes (Liu, Ting and Zhou, 2010).
+
+    An edge does not count for a row that lies further from the split than the node's training
+    rows spanned.
+    """
+
+    oblique: ClassVar[bool] = True
