@@ -22,3 +22,7 @@ class InputSettings(Section, frozen=True):
             " microseconds or nanoseconds. Without it, the Kafka record's time."
         ),
     ] = None
+    date_order: Annotated[
+        Literal["day_first", "month_first"] | None,
+        doc("How to read a date such as 01/02/2027. In a file, its other dates usually tell."),
+    ] = None

@@ -1,0 +1,42 @@
+"""Events that are the rows of a matrix of floats, with the fields x0, x1, and so on."""
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from stream_iforest.decode.columns import cells_of_matrix, times_from_numbers
+from stream_iforest.records import Cells, Events, Floats, Ints
+
+
+@functools.lru_cache(maxsize=64)
+def column_names(width: int) -> dict[str, int]:
+    return {f"x{column}": column for column in range(width)}
+
+
+@functools.lru_cache(maxsize=64)
+def _picks(paths: tuple[str, ...], width: int) -> Ints:
+    return np.array([column_names(width).get(path, -1) for path in paths], np.int64)
+
+
+class ArrayEvents(Events):
+    def __init__(self, matrix: Floats, time: str | None, first_offset: int) -> None:
+        self._matrix = np.asarray(matrix, np.float64)
+        self.offsets = np.arange(first_offset, first_offset + len(matrix))
+        self.indexes = np.zeros(len(matrix), np.int64)
+        if time is None:
+            self.times = np.full(len(matrix), np.nan)
+        else:
+            self.times = times_from_numbers(self.cells((time,)).values[:, 0])
+
+    def cells(self, paths: tuple[str, ...]) -> Cells:
+        return cells_of_matrix(self._matrix, _picks(paths, self._matrix.shape[1]))
+
+    def originals(self, rows: Sequence[int]) -> list[Any]:
+        names = column_names(self._matrix.shape[1])
+        return [
+            {name: x if math.isfinite(x) else None for name, x in zip(names, row, strict=True)}
+            for row in self._matrix[np.asarray(rows, np.int64)].tolist()
+        ]

@@ -1,0 +1,18 @@
+"""Messages to events."""
+
+import numpy as np
+
+from stream_iforest.decode.columns import read_only
+from stream_iforest.decode.json_events import JsonEvents
+from stream_iforest.records import Events, Messages
+from stream_iforest.settings.input import InputSettings
+
+
+class Decoder:
+    def __init__(self, settings: InputSettings) -> None:
+        self.settings = settings
+
+    def decode(self, messages: Messages, paths: tuple[str, ...] = ()) -> Events:
+        """`paths` are read in the same pass, so asking the events for them costs nothing more."""
+        buffer, spans = read_only(messages.buffer), np.ascontiguousarray(messages.values)
+        return JsonEvents(messages, buffer, spans, self.settings, paths)

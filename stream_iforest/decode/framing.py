@@ -1,0 +1,95 @@
+"""The events in a JSON message that is not one regular value: several, mis-encoded or broken."""
+
+import json
+import re
+from typing import Any
+
+import msgspec
+
+from stream_iforest.decode import limits
+from stream_iforest.decode.limits import Unreadable
+from stream_iforest.decode.objects import read_integer, to_json
+
+
+class Broken(msgspec.Struct):
+    """A part of a message that holds no event."""
+
+    cause: str
+    reason: str
+    raw: bytes
+
+
+Part = bytes | Broken  # bytes are one value in regular JSON
+
+_array = msgspec.json.Decoder(list[msgspec.Raw])
+_lenient = json.JSONDecoder(strict=False, parse_int=read_integer)
+_BETWEEN = re.compile(r"[ \t\r\n\x1e\x00\ufeff]*")  # record separators and C's terminator too
+
+
+def json_parts(message: bytes) -> list[Part]:
+    """A message's events in order. One bad line among several costs only itself."""
+    try:
+        if message.lstrip().startswith(b"["):
+            return limited(list(map(bytes, _array.decode(message))))
+    except (msgspec.DecodeError, RecursionError):
+        pass
+    text = _text_of(message)
+    try:
+        return _parts_of(text)
+    except Unreadable:
+        lines = limited(text.strip().split("\n"))
+        # The lines of one pretty-printed value are no events.
+        whole = sum(line.startswith("{") and line.rstrip().endswith("}") for line in lines)
+        if len(lines) == 1 or not whole or lines[0].rstrip().endswith(("[", "{")):
+            raise
+    parts: list[Part] = []
+    for line in filter(str.strip, lines):
+        try:
+            parts += _parts_of(line)
+        except Unreadable as error:
+            parts.append(Broken(error.cause, error.reason, line.encode(errors="replace")))
+    return limited(parts)
+
+
+def object_parts(values: list[Any]) -> list[Part]:
+    """The events of decoded values, of which a list holds several."""
+    events = [event for value in values for event in (value if type(value) is list else [value])]
+    return list(map(to_json, limited(events)))
+
+
+def limited(parts: list[Any]) -> list[Any]:
+    if len(parts) > limits.EVENTS_IN_MESSAGE:
+        raise Unreadable(*limits.TOO_MANY)
+    return parts
+
+
+def _text_of(message: bytes) -> str:
+    try:
+        return message.decode(json.detect_encoding(message))
+    except UnicodeDecodeError:
+        return message.decode("cp1252", errors="replace")
+
+
+def _parts_of(text: str) -> list[Part]:
+    values: list[Any] = []
+    end, at = 0, _skip(text, 0)
+    if at == len(text):
+        raise Unreadable("empty", "the message is empty")
+    try:
+        while at < len(text) and len(values) <= limits.EVENTS_IN_MESSAGE:
+            # Text such as `2027-01-02` or `10 20` is not a run of numbers.
+            if values and text[end - 1] not in "}]" and "\n" not in text[end:at]:
+                raise json.JSONDecodeError("Extra data", text, at)
+            value, end = _lenient.raw_decode(text, at)
+            values.append(value)
+            at = _skip(text, end)
+    except json.JSONDecodeError as error:
+        problem = error.msg.removesuffix(" at").removesuffix(" starting").lower()
+        raise Unreadable("malformed", f"not JSON: {problem} at character {error.pos}") from None
+    except RecursionError:
+        raise Unreadable(*limits.TOO_DEEP) from None
+    return object_parts(values)
+
+
+def _skip(text: str, at: int) -> int:
+    return _BETWEEN.match(text, at).end()  # type: ignore[union-attr]

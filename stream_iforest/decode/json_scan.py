@@ -1,0 +1,182 @@
+"""JSON messages to cells in one kernel, with no Python object for an event."""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from stream_iforest.decode import json_walk, limits
+from stream_iforest.decode.json_tokens import INVALID, skip_space, unescape
+from stream_iforest.decode.json_walk import ABSENT, ESCAPED, LITERAL, OBJECT, STRING, WHOLE, walk
+from stream_iforest.decode.machine import Word, address_of, borrowed, load_byte, spelled, word_at
+from stream_iforest.decode.text import NO_CODE, text_cell
+from stream_iforest.decode.times import text_seconds
+from stream_iforest.kernel import inlined, kernel
+from stream_iforest.paths import BARE_VALUE
+from stream_iforest.records import MISSING, UNUSABLE, Bytes, Cells, Codes, Floats, Ints
+
+# What a message turned out to be. IRREGULAR ones are for `framing` to mend or refuse.
+EVENT, SKIPPED, IRREGULAR, DECIMALS, NOT_AN_EVENT, TOO_LARGE, TOO_DEEP, TOO_WIDE = range(8)
+
+_ALWAYS_WANTED = ("schema", "payload", "op", "before", "after", "source", BARE_VALUE)
+_SCHEMA, _PAYLOAD, _OP, _BEFORE, _AFTER, _SOURCE, _BARE = range(WHOLE + 1, WHOLE + 8)
+_CHANGES, _DELETES = tuple(map(spelled, "cru")), tuple(map(spelled, "dt"))
+_DECIMAL, _NULL, _NOTHING = map(spelled, ['Decimal"', "null", ""])
+_NOT_NUMBERS = tuple(map(spelled, ["", "null", "true", "false"]))
+_STACK_ROWS, _MESSAGE_BYTES = limits.DEPTH, limits.MESSAGE_BYTES
+
+
+class Scan(NamedTuple):
+    """One row for each message. Only the rows of an EVENT have more than a verdict."""
+
+    verdicts: Bytes
+    spans: Ints  # the event itself, out of its envelope
+    times: Floats
+    values: Floats
+    codes: Codes
+    kinds: Bytes
+
+    @property
+    def cells(self) -> Cells:
+        return Cells(self.values, self.codes, self.kinds)
+
+
+def scan(
+    buffer: Bytes,
+    spans: Ints,
+    paths: tuple[str, ...],
+    time: str | None = None,
+    date_order: int = 0,
+    *,
+    unwrap: bool,
+) -> Scan:
+    """Read `paths` and the time from each span of a read-only buffer."""
+    table, slots = _plan(paths, time)
+    count, shape = len(spans), (len(spans), len(paths))
+    found = (
+        np.empty(count, np.uint8),
+        np.empty((count, 2), np.int64),
+        np.empty(count),
+        np.empty(shape),
+        np.empty(shape, np.uint64),
+        np.empty(shape, np.uint8),
+    )
+    # The stack, the tokens, then room for an unescaped string.
+    work = np.empty((_STACK_ROWS + _BARE + 3 + len(paths) + len(buffer) // 24, 3), np.int64)
+    _scan(buffer, spans, table, slots, date_order, unwrap, work, *found)
+    return Scan(*found)
+
+
+@functools.lru_cache(maxsize=512)
+def _plan(paths: tuple[str, ...], time: str | None) -> tuple[Ints, Ints]:
+    """The table of wanted paths, and the slot of each of `paths` and then of the time, or -1."""
+    wanted = dict.fromkeys((*_ALWAYS_WANTED, *paths, *([] if time is None else [time])))
+    slots: dict[str | None, int] = {path: slot for slot, path in enumerate(wanted, _SCHEMA)}
+    table = json_walk.slot_table(list(wanted), _SCHEMA)
+    return table, np.array([slots.get(path, -1) for path in (*paths, time)])
+
+
+@inlined
+def _spelling(tokens: Ints, slot: int, form: int) -> Word:
+    """The start of a token of one form, as a word; 0 for any other."""
+    if tokens[slot, 2] != form:
+        return _NOTHING
+    return word_at(tokens[slot, 0], tokens[slot, 1])
+
+
+@inlined
+def _envelope(tokens: Ints, members: int, end: int) -> tuple[int, int]:
+    """The verdict on an object, and where the event starts if the object only wraps it."""
+    typed = tokens[_SCHEMA, 2] == OBJECT
+    if members == 2 and tokens[_PAYLOAD, 2] != ABSENT:  # Kafka Connect
+        if typed:
+            schema, payload = tokens[_SCHEMA, 0], tokens[_PAYLOAD, 0]
+            for at in range(schema, payload if payload > schema else end):
+                if word_at(at, end) == _DECIMAL:
+                    return DECIMALS, 0
+        if typed or _spelling(tokens, _SCHEMA, LITERAL) == _NULL:
+            if _spelling(tokens, _PAYLOAD, LITERAL) == _NULL:
+                return SKIPPED, 0
+            quoted = STRING <= tokens[_PAYLOAD, 2] <= ESCAPED
+            return NOT_AN_EVENT if quoted else EVENT, tokens[_PAYLOAD, 0]
+    if tokens[_BEFORE, 2] != ABSENT or tokens[_SOURCE, 2] == OBJECT:  # Debezium
+        operation = _spelling(tokens, _OP, STRING)
+        if operation in _CHANGES and tokens[_AFTER, 2] == OBJECT:
+            return EVENT, tokens[_AFTER, 0]
+        if operation in _DELETES and tokens[_AFTER, 2] <= LITERAL:
+            return SKIPPED, 0
+    return EVENT, 0
+
+
+@inlined
+def _find_event(
+    at: int, end: int, unwrap: bool, table: Ints, tokens: Ints, stack: Ints, scratch: int
+) -> tuple[int, int, int]:
+    """Walk a message, then what its envelopes hold. Returns the verdict and the event's span."""
+    if end - at > _MESSAGE_BYTES:
+        return TOO_LARGE, at, end
+    at, outermost = skip_space(at, end), True
+    while True:
+        if outermost and at < end and load_byte(at) == ord("["):
+            return IRREGULAR, at, end
+        stop, members = walk(at, end, table, tokens, stack, scratch)
+        if stop < INVALID:
+            return TOO_DEEP if stop == json_walk.TOO_DEEP else TOO_WIDE, at, end
+        if stop == INVALID or (outermost and skip_space(stop, end) != end):
+            return IRREGULAR, at, end
+        if tokens[WHOLE, 2] != OBJECT:
+            for part in range(3):
+                tokens[_BARE, part] = tokens[WHOLE, part]
+            name = _spelling(tokens, WHOLE, LITERAL)
+            return NOT_AN_EVENT if name in _NOT_NUMBERS else EVENT, at, stop
+        verdict, inner = _envelope(tokens, members, stop) if unwrap else (EVENT, 0)
+        if verdict != EVENT or inner == 0:
+            return verdict, at, stop
+        at, end, outermost = inner, stop, False
+
+
+@inlined
+def _text_of(tokens: Ints, slot: int, scratch: int) -> tuple[int, int]:
+    at, end = tokens[slot, 0], tokens[slot, 1]
+    return (scratch, unescape(at, end, scratch)) if tokens[slot, 2] == ESCAPED else (at, end)
+
+
+@kernel
+def _scan(
+    buffer: Bytes,
+    messages: Ints,
+    table: Ints,
+    slots: Ints,
+    date_order: int,
+    unwrap: bool,
+    work: Ints,
+    verdicts: Bytes,
+    spans: Ints,
+    times: Floats,
+    values: Floats,
+    codes: Codes,
+    kinds: Bytes,
+) -> None:
+    table, work, base = borrowed(table), borrowed(work), address_of(buffer)
+    stack, tokens = work[:_STACK_ROWS], work[_STACK_ROWS : _STACK_ROWS + _BARE + 1 + len(slots)]
+    scratch = address_of(tokens) + tokens.size * 8
+    for row in range(len(messages)):
+        at, end = messages[row, 0], messages[row, 1]
+        times[row], verdicts[row] = np.nan, SKIPPED
+        if not 0 <= at <= end <= len(buffer):
+            continue
+        verdict, at, end = _find_event(base + at, base + end, unwrap, table, tokens, stack, scratch)
+        verdicts[row], spans[row, 0], spans[row, 1] = verdict, at - base, end - base
+        if verdict != EVENT:
+            continue
+        for column in range(len(slots) - 1):
+            form = tokens[slots[column], 2]
+            if LITERAL <= form <= ESCAPED:
+                at, end = _text_of(tokens, slots[column], scratch)
+                value, code, kind = text_cell(at, end)
+            else:
+                value, code, kind = np.nan, NO_CODE, MISSING if form == ABSENT else UNUSABLE
+            values[row, column], codes[row, column], kinds[row, column] = value, code, kind
+        if slots[-1] >= 0 and LITERAL <= tokens[slots[-1], 2] <= ESCAPED:
+            at, end = _text_of(tokens, slots[-1], scratch)
+            times[row] = text_seconds(at, end, date_order)

@@ -1,0 +1,126 @@
+"""Machine operations that numba lacks. The parsers address text by raw `(at, end)` addresses."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from stream_iforest.kernel import inlined
+
+Word = Any  # an unsigned 64-bit integer; numba turns a mix with a signed one into a float
+word = np.uint64
+EACH_BYTE = word(0x0101_0101_0101_0101)
+HIGH_BITS = word(0x8080_8080_8080_8080)
+
+_BYTE, _WORD, _WIDE = ir.IntType(8), ir.IntType(64), ir.IntType(128)
+_PAGE = 4096
+
+
+def _operation(signature: Any) -> Callable[[Callable[..., Any]], Any]:
+    """Make a function of one or two arguments from `emit(builder, *arguments)`."""
+
+    def define(emit: Callable[..., Any]) -> Any:
+        typed = signature, lambda context, builder, _, arguments: emit(builder, *arguments)
+        unary = len(signature.args) == 1
+        return intrinsic((lambda context, a: typed) if unary else (lambda context, a, b: typed))
+
+    return define
+
+
+@_operation(types.int64(types.int64))
+def load_byte(builder: Any, at: Any) -> Any:
+    return builder.zext(builder.load(builder.inttoptr(at, _BYTE.as_pointer())), _WORD)
+
+
+@_operation(types.uint64(types.int64))
+def _load_word(builder: Any, at: Any) -> Any:
+    return builder.load(builder.inttoptr(at, _WORD.as_pointer()), align=1)
+
+
+@_operation(types.void(types.int64, types.int64))
+def store_byte(builder: Any, at: Any, byte: Any) -> None:
+    builder.store(builder.trunc(byte, _BYTE), builder.inttoptr(at, _BYTE.as_pointer()))
+
+
+@_operation(types.uint64(types.uint64, types.uint64))
+def high_product(builder: Any, a: Any, b: Any) -> Any:
+    product = builder.mul(builder.zext(a, _WIDE), builder.zext(b, _WIDE))
+    return builder.trunc(builder.lshr(product, _WIDE(64)), _WORD)
+
+
+@_operation(types.int64(types.uint64))
+def leading_zeros(builder: Any, bits: Any) -> Any:
+    return builder.ctlz(bits, cgutils.false_bit)
+
+
+@_operation(types.int64(types.uint64))
+def first_marked(builder: Any, marks: Any) -> Any:
+    """The place of the first byte that is not zero, or 8."""
+    return builder.lshr(builder.cttz(marks, cgutils.false_bit), _WORD(3))
+
+
+@_operation(types.uint64(types.float64))
+def bits_of(builder: Any, value: Any) -> Any:
+    return builder.bitcast(value, _WORD)
+
+
+@_operation(types.float64(types.uint64))
+def float_of(builder: Any, bits: Any) -> Any:
+    return builder.bitcast(bits, ir.DoubleType())
+
+
+def _borrow(context: Any, array: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        view = context.make_array(array)(context, builder, value=arguments[0])
+        view.meminfo = cgutils.get_null_value(view.meminfo.type)
+        return view._getvalue()
+
+    return array(array), emit
+
+
+# An argument of a kernel without its reference count, which each call of a helper would update.
+borrowed = intrinsic(_borrow)
+
+
+@inlined
+def address_of(array: Any) -> int:
+    return np.int64(array.ctypes.data)  # type: ignore[return-value]
+
+
+@inlined
+def byte_at(at: int, end: int) -> int:
+    """The byte at `at`, or 0 past the end."""
+    return load_byte(at) if at < end else 0
+
+
+@inlined
+def word_at(at: int, end: int) -> Word:
+    """Eight bytes from `at`, the first in the lowest place, with zeros past the end."""
+    spare = 8 * (at + 8 - end)
+    if spare <= 0:
+        return _load_word(at)
+    if spare >= 64:
+        return word(0)
+    if at & (_PAGE - 1) > _PAGE - 8:  # the next page may not be ours to read
+        return _load_word(end - 8) >> word(spare)
+    return _load_word(at) << word(spare) >> word(spare)
+
+
+@inlined
+def marks_below(eight: Word, limit: int) -> Word:
+    """Marks the first ASCII byte below `limit`. Later marks mean nothing."""
+    return (eight - EACH_BYTE * word(limit)) & ~eight & HIGH_BITS
+
+
+@inlined
+def marks_equal(eight: Word, byte: int) -> Word:
+    return marks_below(eight ^ (EACH_BYTE * word(byte)), 1)
+
+
+def spelled(text: str) -> Word:
+    """What `word_at` gives for a text of at most eight bytes."""
+    return word(int.from_bytes(text.encode(), "little"))

@@ -1,0 +1,100 @@
+"""Python objects to regular JSON and back, so that every format meets the same kernel."""
+
+import json
+import math
+import re
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from stream_iforest.decode import limits
+
+_NOT_FINITE = re.compile(rb"\xcb[\x7f\xff][\xf0-\xff]")  # the start of such a float in msgpack
+
+
+def _builtin(value: Any) -> Any:
+    """What stands for a type that msgspec does not know."""
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        return value.astype(f"{value.dtype.kind}8[us]").item()
+    if isinstance(value, np.floating | float):
+        return float(value)
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    if isinstance(value, Mapping):
+        return dict(value)
+    if type(value).__name__ in ("NAType", "NaTType"):  # pandas' missing values
+        return None
+    return value.isoformat() if isinstance(value, datetime) else str(value)
+
+
+_json = msgspec.json.Encoder(enc_hook=_builtin, decimal_format="string")
+_msgpack = msgspec.msgpack.Encoder(enc_hook=_builtin)
+_strict = msgspec.json.Decoder()
+_FAILURES = (TypeError, ValueError, OverflowError, RecursionError, msgspec.EncodeError)
+
+
+def to_lines(events: list[Any]) -> bytes | None:
+    """A line of JSON for each event, or None if one of them needs the care of `to_json`."""
+    try:
+        text = _json.encode_lines(events)
+        # msgspec writes NaN and infinity as null, which would hide them from the count.
+        return None if b"null" in text and _NOT_FINITE.search(_msgpack.encode(events)) else text
+    except _FAILURES:
+        return None
+
+
+def to_json(event: Any) -> bytes:
+    """One event of any types. Raises Unreadable past the limit on nesting."""
+    return to_lines([event]) or _json.encode(_regular(event, limits.DEPTH))
+
+
+def _regular(value: Any, depth: int) -> Any:
+    if isinstance(value, dict | list | tuple):
+        if depth == 0:
+            raise limits.Unreadable(*limits.TOO_DEEP)
+        if isinstance(value, dict):
+            return {_key(key): _regular(item, depth - 1) for key, item in value.items()}
+        return [_regular(item, depth - 1) for item in value]
+    if isinstance(value, str):
+        return value.encode(errors="replace").decode()  # half of a surrogate pair
+    if isinstance(value, float) and not math.isfinite(value):
+        return msgspec.Raw(json.dumps(value))
+    if isinstance(value, int) and value.bit_length() > 14_000:  # Python refuses to write it
+        return msgspec.Raw("Infinity")
+    if isinstance(value, np.generic | np.ndarray | Mapping):
+        return _regular(_builtin(value), depth)
+    try:
+        return msgspec.Raw(_json.encode(value))
+    except _FAILURES:
+        return None
+
+
+def _key(key: Any) -> str:
+    if isinstance(key, bytes):
+        return key.decode(errors="backslashreplace")
+    text = _regular(key, 1)
+    return text if isinstance(text, str) else _json.encode(text).decode().strip('"')
+
+
+def read_integer(digits: str) -> int | float:
+    """As `int`, which refuses thousands of digits."""
+    return int(digits) if len(digits) < 4000 else math.inf
+
+
+_lenient = json.JSONDecoder(parse_int=read_integer)
+
+
+def from_json(text: bytes | memoryview) -> Any:
+    """An event that the kernel accepted, with null for NaN and infinity."""
+    try:
+        return _strict.decode(text)
+    except msgspec.DecodeError:
+        return _strict.decode(_json.encode(_lenient.decode(str(text, "utf-8"))))
+
+
+def strict(value: Any) -> Any:
+    """The same value in the types that strict JSON can hold."""
+    return from_json(to_json(value))

@@ -1,0 +1,119 @@
+"""Events from what a Python program holds: dicts, a data frame or an array."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from stream_iforest.decode.arrays import ArrayEvents, column_names
+from stream_iforest.decode.columns import read_only
+from stream_iforest.decode.framing import Part
+from stream_iforest.decode.json_events import JsonEvents, packed
+from stream_iforest.decode.objects import to_json, to_lines
+from stream_iforest.errors import UserError
+from stream_iforest.paths import BARE_VALUE
+from stream_iforest.records import Bytes, Cells, Events, Ints, Messages
+from stream_iforest.settings.input import InputSettings
+
+_NEWLINE = ord("\n")
+
+
+def as_events(
+    source: Any, settings: InputSettings, paths: tuple[str, ...] = (), first_offset: int = 0
+) -> Events:
+    """Events numbered from `first_offset`. `paths` is a hint, as it is for `Decoder.decode`."""
+    if isinstance(source, dict):
+        return _from_objects([source], settings, paths, first_offset)
+    if isinstance(source, list):
+        return _from_objects(source, settings, paths, first_offset)
+    if isinstance(source, Events):
+        return source
+    if isinstance(source, np.ndarray):
+        return _from_array(source, settings, paths, first_offset)
+    if hasattr(source, "columns") and hasattr(source, "__arrow_c_stream__"):
+        return _from_frame(source, settings, paths, first_offset)
+    if isinstance(source, Mapping | int | float):
+        return _from_objects([source], settings, paths, first_offset)
+    if isinstance(source, Iterable) and not isinstance(source, str | bytes):
+        return _from_objects(list(source), settings, paths, first_offset)
+    raise UserError(f"events must be dicts, a data frame or an array, not {type(source).__name__}")
+
+
+def cells_of(values: Iterable[Any]) -> Cells:
+    """The cells that some scalars give wherever they stand, as one column."""
+    paths = (BARE_VALUE,)
+    return as_events([{BARE_VALUE: value} for value in values], InputSettings(), paths).cells(paths)
+
+
+def lines_of(events: list[Any]) -> tuple[Bytes, Ints]:
+    """A span of JSON for each event. It is empty for those that need `to_json`."""
+    text = to_lines(events)
+    if text is None:
+        return packed([to_lines([event]) or b"" for event in events])
+    buffer = read_only(text)
+    if len(events) == 1:
+        return buffer, np.array([(0, len(text))])
+    edges = np.concatenate([[0], np.flatnonzero(buffer == _NEWLINE) + 1])
+    return buffer, np.column_stack([edges[:-1], edges[1:]])
+
+
+def unkeyed(buffer: Bytes, spans: Ints, first_offset: int) -> Messages:
+    """Messages that have neither keys nor times, as those of a file do."""
+    keys, times = np.empty_like(spans), np.empty(len(spans))
+    keys.fill(-1)
+    times.fill(np.nan)
+    return Messages(buffer, spans, keys, np.arange(first_offset, first_offset + len(spans)), times)
+
+
+def _from_objects(
+    events: list[Any], settings: InputSettings, paths: tuple[str, ...], first_offset: int
+) -> Events:
+    def parts_of(row: int) -> list[Part]:
+        event = events[row]
+        if isinstance(event, list | tuple | np.ndarray):  # a row of a matrix
+            event = dict(zip(column_names(len(event)), event, strict=True))
+        return [to_json(event)]
+
+    buffer, spans = lines_of(events)
+    messages = unkeyed(buffer, spans, first_offset)
+    return JsonEvents(messages, buffer, spans, settings, paths, parts_of)
+
+
+def _from_array(
+    array: Any, settings: InputSettings, paths: tuple[str, ...], first_offset: int
+) -> Events:
+    if array.dtype.names:
+        rows = [dict(zip(array.dtype.names, row, strict=True)) for row in array.tolist()]
+        return _from_objects(rows, settings, paths, first_offset)
+    if array.ndim not in (1, 2):
+        raise UserError(f"an array of events needs 1 or 2 dimensions, and this has {array.ndim}")
+    exact = array.dtype.kind == "f" or (
+        array.dtype.kind in "iu" and -(2**53) < array.min(initial=0) <= array.max(initial=0) < 2**53
+    )
+    if array.ndim == 2 and exact and not np.ma.isMaskedArray(array):
+        return ArrayEvents(array, settings.time, first_offset)
+    return _from_objects(array.tolist(), settings, paths, first_offset)
+
+
+def _from_frame(
+    frame: Any, settings: InputSettings, paths: tuple[str, ...], first_offset: int
+) -> Events:
+    import pyarrow as pa
+
+    from stream_iforest.decode.tables import TableEvents, has_scalar_leaves
+
+    if hasattr(frame, "iloc"):
+        if settings.time in frame.index.names and settings.time not in (None, *frame.columns):
+            frame = frame.reset_index(settings.time)
+        try:
+            frame = pa.RecordBatch.from_pandas(frame, preserve_index=False, nthreads=1)
+        except (pa.ArrowException, OverflowError):  # a column of mixed types
+            rows = frame.astype(object).where(frame.notna(), None).to_dict("records")
+            return _from_objects(rows, settings, paths, first_offset)
+    if not isinstance(frame, pa.RecordBatch):
+        table = pa.table(frame)
+        arrays = [column.combine_chunks() for column in table.columns]
+        frame = pa.RecordBatch.from_arrays(arrays, table.column_names)
+    if all(map(has_scalar_leaves, frame.schema.types)):
+        return TableEvents(frame, settings, np.arange(first_offset, first_offset + len(frame)))
+    return _from_objects(frame.to_pylist(maps_as_pydicts="lossy"), settings, paths, first_offset)

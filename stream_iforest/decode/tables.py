@@ -1,0 +1,133 @@
+"""Events that are the rows of an Arrow table: a data frame, or a part of a CSV or Parquet file."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from stream_iforest.decode import columns
+from stream_iforest.decode.objects import strict
+from stream_iforest.decode.times import DATE_ORDERS, WORDY, wordy_seconds
+from stream_iforest.records import BOOLEAN, NUMBER, TEXT, Bytes, Cells, Events, Ints
+from stream_iforest.settings.input import InputSettings
+
+_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+
+
+def has_scalar_leaves(kind: Any) -> bool:
+    """Whether TableEvents can read a column: lists and maps have paths that differ by row."""
+    if pa.types.is_struct(kind):
+        return all(has_scalar_leaves(field.type) for field in kind)
+    if pa.types.is_dictionary(kind):
+        return has_scalar_leaves(kind.value_type)
+    names = ("int", "uint", "float", "double", "half", "decimal", "bool", "null", "date", "time")
+    return str(kind).startswith((*names, "string", "large_string"))
+
+
+class TableEvents(Events):
+    def __init__(
+        self, table: Any, settings: InputSettings, offsets: Ints, *, untyped: bool = False
+    ) -> None:
+        """`untyped` says that texts stand for values of any type, as they do in CSV."""
+        self.table, self._untyped = table, untyped
+        self._leaves = dict(_leaves(table.column_names, table.columns))
+        self.offsets, self.indexes = offsets, np.zeros(len(offsets), np.int64)
+        self.times = np.full(len(offsets), np.nan)
+        if settings.time in self._leaves:
+            self._read_times(settings.time, DATE_ORDERS[settings.date_order])
+
+    def cells(self, paths: tuple[str, ...]) -> Cells:
+        found = [self._leaves.get(path) for path in paths]
+        numeric = [place for place, column in enumerate(found) if _is_numeric(column)]
+        # Gathered column by column and written row by row, so that both run along memory.
+        matrix, picks = np.empty((len(numeric), len(self))), np.full(len(paths), -1)
+        for pick, place in enumerate(numeric):
+            matrix[pick], picks[place] = _floats(found[place]), pick
+        cells = columns.cells_of_matrix(matrix.T, picks)
+        for place, column in enumerate(found):
+            if column is not None:
+                _finish(column, place, cells)
+        return cells
+
+    def originals(self, rows: Sequence[int]) -> list[Any]:
+        part = self.table.take(np.asarray(rows, np.int64))
+        values = [_naturals(column, self._untyped) for column in part.columns]
+        names = part.column_names
+        return [dict(zip(names, row, strict=True)) for row in zip(*values, strict=True)]
+
+    def _read_times(self, path: str, date_order: int) -> None:
+        column = self._leaves[path]
+        if pa.types.is_timestamp(column.type):
+            self.times = _floats(column.cast(pa.int64())) / _PER_SECOND[column.type.unit]
+        elif _is_numeric(column):
+            self.times = columns.times_from_numbers(self.cells((path,)).values[:, 0])
+        else:
+            self.times = columns.times_from_texts(*_texts(column), date_order)
+            wordy = np.flatnonzero(self.times == WORDY)
+            texts = column.take(wordy).to_pylist()
+            self.times[wordy] = [wordy_seconds(str(text), date_order) for text in texts]
+
+
+def _leaves(names: list[str], arrays: list[Any]) -> Iterator[tuple[str, Any]]:
+    for name, array in zip(names, arrays, strict=True):
+        if pa.types.is_struct(array.type):
+            yield from _leaves([f"{name}.{field.name}" for field in array.type], array.flatten())
+        else:
+            yield name, array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
+
+
+def _is_numeric(column: Any) -> bool:
+    if column is None or column.type == pa.uint64():
+        return False
+    return bool(pa.types.is_floating(column.type) or pa.types.is_integer(column.type))
+
+
+def _floats(column: Any) -> Any:
+    return column.to_numpy(zero_copy_only=False)
+
+
+def _texts(column: Any) -> tuple[Bytes, Ints]:
+    """Any column as text, in which null is empty."""
+    if pa.types.is_temporal(column.type):  # spelled as the same moment in any other format is
+        column = pa.array(_naturals(column, False), pa.string())
+    column = column.cast(pa.large_string()).fill_null("")
+    _, edges, text = column.buffers()
+    edges = np.frombuffer(edges, np.int64, len(column) + 1, column.offset * 8)
+    return columns.read_only(text or b""), np.column_stack([edges[:-1], edges[1:]])
+
+
+def _finish(column: Any, place: int, cells: Cells) -> None:
+    """Fill in whatever a float cannot say about a column."""
+    if column.type == pa.int64():
+        integers = column.fill_null(0).to_numpy()
+        columns.mark_long_integers(integers, place, cells.codes)
+    elif not _is_numeric(column):
+        columns.fill_from_texts(*_texts(column), place, *cells)
+
+
+def _naturals(column: Any, untyped: bool) -> list[Any]:
+    """A column's values as the equal JSON would have them."""
+    if getattr(column.type, "unit", None) == "ns":
+        micros = (
+            pa.timestamp("us", column.type.tz) if hasattr(column.type, "tz") else pa.time64("us")
+        )
+        column = column.cast(micros, safe=False)
+    values: list[Any] = column.to_pylist()
+    if pa.types.is_integer(column.type):
+        return values
+    if not untyped and not pa.types.is_decimal(column.type):
+        return strict(values)  # type: ignore[no-any-return]
+    cells = columns.empty_cells(len(column), 1)
+    columns.fill_from_texts(*_texts(column), 0, *cells)
+    numbers, kinds = cells.values[:, 0].tolist(), cells.kinds[:, 0].tolist()
+    return list(map(_natural, map(str, values), numbers, kinds))
+
+
+def _natural(text: str, number: float, kind: int) -> Any:
+    if kind == NUMBER:
+        digits = text.strip().lstrip("+-")
+        if not digits.isdigit():
+            return number
+        return text if digits[0] == "0" and len(digits) > 1 else int(text)  # 007 is a code
+    return bool(number) if kind == BOOLEAN else text if kind == TEXT else None

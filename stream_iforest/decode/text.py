@@ -1,0 +1,101 @@
+"""What a piece of text means as a cell. JSON's own scalars are read as text too."""
+
+import numpy as np
+
+from stream_iforest.decode.machine import (
+    EACH_BYTE,
+    Word,
+    bits_of,
+    first_marked,
+    high_product,
+    load_byte,
+    marks_equal,
+    spelled,
+    word,
+    word_at,
+)
+from stream_iforest.decode.numbers import LOWER_CASE, MINUS, ODD, PLUS, POINT, read_number
+from stream_iforest.kernel import inlined
+from stream_iforest.records import BOOLEAN, MISSING, NUMBER, TEXT, UNUSABLE
+
+SPACE = ord(" ")
+NO_CODE = np.float64(np.nan).view(np.uint64)
+FALSE_CODE = NO_CODE + word(1)  # this and the next, for true, are bits that no number has
+ROOT = word(0x243F_6A88_85A3_08D3)
+
+_TRUE, _FALSE = spelled("true"), spelled("false")
+_NA, _N_A, _SHEET_NA, _NULL = map(spelled, ["na", "n/a", "#n/a", "null"])
+_NAN, _INF, _INFINITY = map(spelled, ["nan", "inf", "infinity"])
+
+
+@inlined
+def mix(state: Word, eight: Word) -> Word:
+    state ^= eight
+    return state * ODD ^ high_product(state, ODD)
+
+
+@inlined
+def path_hash(parent: Word, at: int, end: int) -> Word:
+    """The hash of a path that goes on with a key, alike for `a.b` and for `b` inside `a`."""
+    while True:
+        eight = word_at(at, end)
+        size = min(first_marked(marks_equal(eight, POINT)), end - at)
+        half = word(32 - 4 * size)
+        parent = mix(parent + word(size), eight << half << half)
+        if size < 8 and at + size == end:
+            return parent
+        at += size + (size < 8)
+
+
+@inlined
+def trimmed(at: int, end: int) -> tuple[int, int]:
+    while at < end and load_byte(at) == SPACE:
+        at += 1
+    while at < end and load_byte(end - 1) == SPACE:
+        end -= 1
+    return at, end
+
+
+@inlined
+def _folded(at: int, end: int) -> Word:
+    """A short word in lower case, or 0 for a long one."""
+    if end - at > 8:
+        return word(0)
+    half = word(32 - 4 * (end - at))
+    return word_at(at, end) | (EACH_BYTE * word(LOWER_CASE)) >> half >> half
+
+
+@inlined
+def text_cell(at: int, end: int) -> tuple[float, Word, int]:
+    """The value, code and kind of a text."""
+    at, end = trimmed(at, end)
+    if at == end:
+        return np.nan, NO_CODE, MISSING
+    first = load_byte(at)
+    if first <= ord("9"):
+        value, code = read_number(at, end)
+        if abs(value) < np.inf:
+            return value, code, NUMBER
+        if value == value:
+            return np.nan, NO_CODE, UNUSABLE
+    name = _folded(at, end)
+    if name == _TRUE or name == _FALSE:
+        return np.float64(name == _TRUE), FALSE_CODE + word(name == _TRUE), BOOLEAN
+    if name == _NULL or name == _NA or name == _N_A or name == _SHEET_NA:
+        return np.nan, NO_CODE, MISSING
+    name = _folded(at + (first == MINUS or first == PLUS), end)
+    if name == _NAN or name == _INF or name == _INFINITY:
+        return np.nan, NO_CODE, UNUSABLE
+    code = mix(ROOT, word(end - at))
+    while at < end:
+        code = mix(code, word_at(at, end))
+        at += 8
+    return np.nan, code, TEXT
+
+
+@inlined
+def float_cell(value: float) -> tuple[float, Word, int]:
+    """The cell of a float in a table, where NaN is the way to write a missing number."""
+    if abs(value) < np.inf:
+        return value + 0.0, bits_of(value + 0.0), NUMBER
+    return np.nan, NO_CODE, UNUSABLE if value == value else MISSING

@@ -1,0 +1,181 @@
+"""Event time, in epoch seconds, from the ways in which people write it."""
+
+import functools
+import re
+import warnings
+from datetime import UTC, datetime
+
+import numpy as np
+
+from stream_iforest.decode.machine import byte_at, spelled, word, word_at
+from stream_iforest.decode.numbers import LOWER_CASE, MINUS, PLUS, POINT, ZERO, read_number
+from stream_iforest.decode.text import SPACE, trimmed
+from stream_iforest.kernel import inlined, kernel
+
+DATE_ORDERS = {None: 0, "day_first": 1, "month_first": 2}
+WORDY = np.inf  # what the kernel gives for a text that `wordy_seconds` may be able to read
+
+_DAY_FIRST, _MONTH_FIRST = DATE_ORDERS["day_first"], DATE_ORDERS["month_first"]
+_SLASH, _COLON, _COMMA, _LETTER_T, _LETTER_Z = b"/:,tz"
+_AM, _PM, _UTC, _GMT = map(spelled, ["am", "pm", "UTC", "GMT"])
+_FIRST_SECOND, _LAST_SECOND = -62_135_596_800, 253_402_300_799  # the years 1 to 9999
+
+
+@inlined
+def _seconds_of(year: int, month: int, day: int, hour: int, minute: int, second: int) -> float:
+    leap = (year % 4 == 0) & ((year % 100 != 0) | (year % 400 == 0))
+    longest = 28 + leap if month == 2 else 30 + ((month + month // 8) & 1)
+    if not (year > 0 and 0 < month <= 12 and 0 < day <= longest):
+        return np.nan
+    if hour > 24 or minute > 59 or second > 60:
+        return np.nan
+    year -= month <= 2  # count from March, so that a leap day comes last
+    days = year * 365 + year // 4 - year // 100 + year // 400 + (153 * ((month + 9) % 12) + 2) // 5
+    return float((days + day - 719_469) * 86_400 + hour * 3600 + minute * 60 + second)
+
+
+@kernel
+def epoch_seconds(number: float) -> float:
+    """A number's size tells its unit. Digits such as 20270102 and 20270102063114 are a date."""
+    packed = number * 1e6 if number < 1e8 else number
+    if 1990e10 < packed < 2100e10 and number == np.floor(number):
+        date, time = divmod(int(packed), 1_000_000)
+        year, month, day = date // 10_000, date // 100 % 100, date % 100
+        seconds = _seconds_of(year, month, day, time // 10_000, time // 100 % 100, time % 100)
+        if seconds == seconds:
+            return seconds
+    size = abs(number)
+    seconds = number / (1.0 if size < 1e11 else 1e3 if size < 1e14 else 1e6 if size < 1e17 else 1e9)
+    return seconds if _FIRST_SECOND <= seconds <= _LAST_SECOND else np.nan
+
+
+@inlined
+def _integer(at: int, end: int, most: int) -> tuple[int, int]:
+    """Up to `most` digits: where they end, and their value."""
+    total, end = 0, min(end, at + most)
+    while ZERO <= byte_at(at, end) <= ZERO + 9:
+        total = total * 10 + byte_at(at, end) - ZERO
+        at += 1
+    return at, total
+
+
+@inlined
+def _read_date(start: int, end: int, order: int) -> tuple[int, float]:
+    """Three numbers: where they end, and their midnight."""
+    at, first = _integer(start, end, 4)
+    separator, year_first = byte_at(at, end), at - start == 4
+    if separator != MINUS and separator != _SLASH and separator != POINT:
+        return at, WORDY
+    middle_end, middle = _integer(at + 1, end, 2)
+    at, last = _integer(middle_end + 1, end, 4)
+    if byte_at(middle_end, end) != separator or at == middle_end + 1:
+        return at, WORDY
+    if year_first:
+        first, last, order = last, first, _DAY_FIRST
+    elif at - middle_end == 3:
+        last += 2000 if last < 70 else 1900
+    if order == _MONTH_FIRST:
+        first, middle = middle, first
+    elif order != _DAY_FIRST and separator != POINT:
+        return at, np.nan
+    return at, _seconds_of(last, middle, first, 0, 0, 0)
+
+
+@inlined
+def _read_clock(start: int, end: int) -> tuple[int, int]:
+    """A time of day: where it ends, and its microseconds, or -1."""
+    at, hour = _integer(start, end, 2)
+    minute = second = micros = 0
+    if byte_at(at, end) == _COLON:
+        at, minute = _integer(at + 1, end, 2)
+    if byte_at(at, end) == _COLON:
+        at, second = _integer(at + 1, end, 2)
+        if byte_at(at, end) == POINT or byte_at(at, end) == _COMMA:
+            fraction = at + 1
+            at, micros = _integer(fraction, end, 6)
+            for _ in range(at, fraction + 6):
+                micros *= 10
+            at, _ = _integer(at, end, 12)
+    at += byte_at(at, end) == SPACE
+    half = word_at(at, min(end, at + 2)) | word(0x2020)
+    if half == _AM or half == _PM:
+        at, hour = at + 2, hour % 12 + 12 * (half == _PM)
+    if hour > 24 or minute > 59 or second > 60:
+        return at, -1
+    return at, (hour * 3600 + minute * 60 + second) * 1_000_000 + micros
+
+
+@inlined
+def _read_zone(at: int, end: int) -> float:
+    """The seconds ahead of UTC of a zone that fills the text."""
+    at += byte_at(at, end) == SPACE
+    sign, ahead = byte_at(at, end), 0
+    if sign == PLUS or sign == MINUS:
+        at, hours = _integer(at + 1, end, 2)
+        at, minutes = _integer(at + (byte_at(at, end) == _COLON), end, 2)
+        ahead = (hours * 3600 + minutes * 60) * (1 if sign == PLUS else -1)
+    elif sign | LOWER_CASE == _LETTER_Z:
+        at += 1
+    elif word_at(at, end) == _UTC or word_at(at, end) == _GMT:
+        at = end
+    # Java and Go follow the offset with the zone's name.
+    named = sign <= _LETTER_Z and (byte_at(at, end) == ord("[") or byte_at(at, end) == SPACE)
+    return float(ahead) if at >= end or named else WORDY
+
+
+@kernel
+def text_seconds(at: int, end: int, order: int) -> float:
+    """The time that a text of digits and signs gives; else WORDY, or NaN if it can be none."""
+    at, end = trimmed(at, end)
+    number, _ = read_number(at, end)
+    if number == number or end - at < 6:
+        return epoch_seconds(number)
+    at, midnight = _read_date(at, end, order)
+    if at == end or not midnight < WORDY:
+        return midnight
+    at += byte_at(at, end) == _COMMA
+    if byte_at(at, end) != SPACE and byte_at(at, end) | LOWER_CASE != _LETTER_T:
+        return WORDY
+    at, micros = _read_clock(at + 1, end)
+    ahead = _read_zone(at, end)
+    if micros < 0 or ahead == WORDY:
+        return np.nan if micros < 0 else WORDY
+    seconds = ((midnight - ahead) * 1e6 + micros) / 1e6
+    return seconds if _FIRST_SECOND <= seconds <= _LAST_SECOND else np.nan
+
+
+@functools.lru_cache(maxsize=1024)
+def wordy_seconds(text: str, order: int) -> float:
+    """A time with names in it, such as `Sat, 02 Jan 2027 06:31:14 GMT`. Without a zone, UTC."""
+    from dateutil import parser
+
+    if len(text) > 80:
+        return np.nan
+    text = re.sub(r"(/\d{4}):", r"\1 ", text)  # as in a web server's log
+    text = re.sub(r"(?:GMT|UTC)(?=[+-]\d)| \(.*\)$", "", text)  # as JavaScript writes it
+    day_first = order == _DAY_FIRST or bool(re.match(r"\s*\d\d?\.", text))
+    day_first &= not re.match(r"\s*\d{4}", text)
+    try:
+        with warnings.catch_warnings(action="error"):  # such as a zone that it does not know
+            # Two defaults differ in whatever part of the date the text leaves out.
+            one, other = (
+                parser.parse(text, default=default, dayfirst=day_first, tzinfos=_zone)
+                for default in (datetime(2000, 1, 1), datetime(2004, 3, 3))
+            )
+        seconds = one.replace(tzinfo=one.tzinfo or UTC).timestamp()
+    except (ValueError, ArithmeticError, Warning):
+        return np.nan
+    return seconds if one == other and _FIRST_SECOND <= seconds <= _LAST_SECOND else np.nan
+
+
+_ZONES = {"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
+_ZONES |= {"CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9}
+
+
+def _zone(name: str | None, offset: int | None) -> int | None:
+    """Seconds ahead of UTC, whatever the machine's own zone is."""
+    if offset is not None or name is None:
+        return offset
+    if name not in _ZONES:
+        raise ValueError("a zone with several meanings")
+    return _ZONES[name] * 3600
