@@ -2,7 +2,8 @@
 
 All trees' nodes stand in one row of arrays, in preorder: a node, its light subtree (the one with
 fewer training rows), then its heavy one. A row takes the light branch when its value is at most
-the node's threshold. NaN fails that test, so a missing value follows the crowd.
+the node's threshold. NaN fails that test, so a missing value follows the crowd. A leaf's
+threshold is NaN.
 
 To let one test serve both directions, each column is there twice: `2 * c` is column c, and
 `2 * c + 1` is its negative.
@@ -14,12 +15,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_iforest.kernel import inlined, kernel
+from stream_iforest.kernel import kernel
 from stream_iforest.records import Floats32
 
 Ints32 = NDArray[np.int32]
 Indexes = NDArray[np.uint32]  # unsigned, which spares numba its check for negative indexes
 
+HEAVY, LIGHT = range(2)
 # A SCiForest node tests `value + slope * partner's value`. These name the columns of `planes`.
 PARTNER, SLOPE, REACH = range(3)
 
@@ -28,7 +30,7 @@ class Links(NamedTuple):
     """What follows from the order of the nodes."""
 
     roots: Indexes
-    heavy: Indexes  # each node's heavy child; a leaf's is itself
+    children: Indexes  # (nodes, 2), by HEAVY and LIGHT; a leaf's children are itself.
     depths: Ints32
     lengths: Floats32  # the path length of a row that stops at this node
 
@@ -41,16 +43,10 @@ def average_length(size: int) -> float:
     return 2 * (math.log(size - 1.0) + np.euler_gamma) - 2 * (size - 1.0) / size
 
 
-@inlined
-def is_leaf(threshold: float) -> bool:
-    """No value is at most NaN, so a row that has reached a leaf stays there."""
-    return math.isnan(threshold)
-
-
 @kernel
 def link(thresholds: Floats32, sizes: Ints32, links: Links) -> None:
     """Fill `links`."""
-    roots, heavy, depths, lengths = links
+    roots, children, depths, lengths = links
     averages = np.empty(sizes[0] + 1)
     for size in range(len(averages)):
         averages[size] = average_length(size)
@@ -60,14 +56,16 @@ def link(thresholds: Floats32, sizes: Ints32, links: Links) -> None:
         if depth == 0:
             roots[tree] = node
             tree += 1
-        heavy[node], depths[node], lengths[node] = node, depth, depth + averages[sizes[node]]
-        if not is_leaf(thresholds[node]):
+        depths[node], lengths[node] = depth, depth + averages[sizes[node]]
+        children[node, HEAVY] = children[node, LIGHT] = node
+        if not math.isnan(thresholds[node]):
+            children[node, LIGHT] = node + 1
             waiting[count] = node
             count += 1
             depth += 1
         elif count:
             count -= 1
-            heavy[waiting[count]] = node + 1
+            children[waiting[count], HEAVY] = node + 1
             depth = depths[waiting[count]] + 1
         else:
             depth = 0

@@ -7,17 +7,24 @@
 True
 """
 
+from collections.abc import Callable
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from stream_iforest.forest.growing import grow_trees
 from stream_iforest.forest.nodes import Indexes, Ints32, Links, average_length, link
+from stream_iforest.forest.programs import plane_program, ranked_program
+from stream_iforest.forest.ranks import ROWS
+from stream_iforest.forest.sweeping import sweep_planes, sweep_ranks
 from stream_iforest.forest.units import Rows, choose_units
 from stream_iforest.forest.walking import walk
 from stream_iforest.records import Floats, Floats32
+
+FEWEST_SWEPT = 32  # a sweep costs as much for one row as for a tile
 
 
 def usual_height(sample_size: int) -> int:
@@ -58,7 +65,7 @@ class Forest(Struct, frozen=True, dict=True, eq=False, tag=True):
 
         A node draws among the columns that vary in it, in proportion to `column_weights`.
         """
-        rows = np.ascontiguousarray(rows)
+        rows = _contiguous(rows)
         count, width = rows.shape
         if not count or not width:
             raise ValueError(f"a forest cannot grow on {count} rows of {width} columns")
@@ -93,8 +100,8 @@ class Forest(Struct, frozen=True, dict=True, eq=False, tag=True):
 
     def path_length(self, rows: Rows, height_limit: int | None = None) -> Floats:
         """Each row's mean path length. `height_limit` is the 2012 paper's hlim."""
-        height = self._height if height_limit is None else min(height_limit, self._height)
-        return self._walk(self._checked(rows), height, None)
+        forest, rows = self.pruned(height_limit), self._checked(rows)
+        return forest._walk(rows, None) if len(rows) < FEWEST_SWEPT else forest._sweep(rows)
 
     def score(self, mean_lengths: Floats) -> Floats:
         """The papers' s, in (0, 1]: higher is stranger. A forest of one row gives 0.5."""
@@ -107,36 +114,69 @@ class Forest(Struct, frozen=True, dict=True, eq=False, tag=True):
 
         A row's contributions sum to `average_length` less its path length.
         """
-        height = self._height if height_limit is None else min(height_limit, self._height)
         shortenings = np.zeros(rows.shape)
-        self._walk(self._checked(rows), height, shortenings)
+        self.pruned(height_limit)._walk(self._checked(rows), shortenings)
         return shortenings
+
+    def pruned(self, height: int | None) -> Self:
+        """The same trees, with the nodes at depth `height` as leaves."""
+        if height is None or height >= self._height:
+            return self
+        if height not in self._prunings:
+            depths = self._links.depths
+            kept = np.flatnonzero(depths <= height)
+            self._prunings[height] = replace(
+                self,
+                columns=self.columns[kept],
+                thresholds=np.where(depths[kept] < height, self.thresholds[kept], np.nan),
+                sizes=self.sizes[kept],
+                planes=None if self.planes is None else self.planes[kept],
+            )
+        return self._prunings[height]
 
     def _checked(self, rows: Rows) -> Rows:
         if rows.ndim != 2 or rows.shape[1] != len(self.units):
             raise ValueError(f"expected rows of {len(self.units)} columns, not {rows.shape}")
-        return np.ascontiguousarray(rows)
+        return _contiguous(rows)
 
-    def _walk(self, rows: Rows, height: int, shortenings: Floats | None) -> Floats:
-        roots, heavy, _, lengths = self._links
+    def _walk(self, rows: Rows, shortenings: Floats | None) -> Floats:
+        roots, children, _, lengths = self._links
         means = np.empty(len(rows))
         walk(
-            rows, self.units, self.columns, self.thresholds, self.planes,
-            roots, heavy, lengths, height, means, shortenings,
+            np.ascontiguousarray(rows), self.units, self.columns, self.thresholds, self.planes,
+            roots, children, lengths, self._height, means, shortenings,
         )  # fmt: skip
         return means
 
+    def _sweep(self, rows: Rows) -> Floats:
+        if self._program is None:
+            return self._walk(rows, None)
+        totals = np.zeros(len(rows) + ROWS)
+        sweep: Callable[..., None] = sweep_planes if self.oblique else sweep_ranks
+        sweep(rows, self.units, *self._program, self._height, totals)
+        return totals[: len(rows)] / self.trees
+
     @cached_property
     def _links(self) -> Links:
-        empty = np.empty_like
-        roots = np.empty(self.trees, np.uint32)
-        links = Links(roots, empty(self.columns), empty(self.sizes), empty(self.thresholds))
+        count = len(self.sizes)
+        roots, children = np.empty(self.trees, np.uint32), np.empty((count, 2), np.uint32)
+        links = Links(roots, children, np.empty(count, np.int32), np.empty(count, np.float32))
         link(self.thresholds, self.sizes, links)
         return links
 
     @cached_property
     def _height(self) -> int:
         return int(self._links.depths.max())
+
+    @cached_property
+    def _prunings(self) -> dict[int, Self]:
+        return {}
+
+    @cached_property
+    def _program(self) -> tuple[Any, ...] | None:
+        if self.planes is None:
+            return ranked_program(self.columns, self.thresholds, self._links, len(self.units))
+        return (plane_program(self.columns, self.thresholds, self._links, self.planes),)
 
 
 class SciForest(Forest, frozen=True):
@@ -147,3 +187,8 @@ class SciForest(Forest, frozen=True):
     """
 
     oblique: ClassVar[bool] = True
+
+
+def _contiguous(rows: Rows) -> Rows:
+    """Either order will do, but numba would compile each kernel again for a strided view."""
+    return rows if rows.flags.forc else np.ascontiguousarray(rows)

@@ -24,6 +24,16 @@ def in_units(value: float, scale: float, shift: float) -> np.float32:
     return np.float32(-FARTHEST if value < -FARTHEST else value)
 
 
+@inlined
+def read_column(rows: Rows, column: int, units: Floats, raw: Rows, values: Floats32) -> None:
+    """Fill the start of `values`. Copying to `raw` first lets the arithmetic be vectorised."""
+    scale, shift = units[column, 0], units[column, 1]
+    for row in range(len(rows)):
+        raw[row] = rows[row, column]
+    for row in range(len(rows)):
+        values[row] = in_units(raw[row], scale, shift)
+
+
 @kernel
 def choose_units(rows: Rows, units: Floats) -> None:
     """Fill `units` (columns, 2) with the scale and shift that bring typical values near 0.

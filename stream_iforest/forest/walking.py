@@ -4,7 +4,7 @@ import numpy as np
 
 from stream_iforest.forest.nodes import PARTNER, REACH, SLOPE, Indexes
 from stream_iforest.forest.units import Rows, in_units
-from stream_iforest.kernel import inlined, kernel
+from stream_iforest.kernel import kernel
 from stream_iforest.records import Floats, Floats32
 
 
@@ -16,13 +16,13 @@ def walk(
     thresholds: Floats32,
     planes: Floats32 | None,
     roots: Indexes,
-    heavy: Indexes,
+    children: Indexes,
     lengths: Floats32,
     height: int,
     means: Floats,
     shortenings: Floats | None,
 ) -> None:
-    """Fill `means` with each row's mean path length, cut at `height` edges.
+    """Fill `means` with each row's mean path length. No tree is higher than `height`.
 
     All trees take each step together and without a branch, so that their loads overlap.
     `shortenings` (rows, columns) is credited, at each step, with the fall in the expected length.
@@ -45,7 +45,7 @@ def walk(
                     value += planes[node, SLOPE] * values[np.uint32(planes[node, PARTNER])]
                     uncounted = abs(value - thresholds[node]) > planes[node, REACH]
                     total -= uncounted
-                places[tree] = child = _pick(value <= thresholds[node], node + 1, heavy[node])
+                places[tree] = child = children[node, np.uint8(value <= thresholds[node])]
                 if shortenings is not None:
                     fall = (np.float64(lengths[node]) - lengths[child] + uncounted) / len(roots)
                     if planes is not None:
@@ -55,9 +55,3 @@ def walk(
         for tree in range(len(roots)):
             total += lengths[places[tree]]
         means[row] = total / len(roots)
-
-
-@inlined
-def _pick(condition: bool, if_true: int, if_false: int) -> int:
-    """Arithmetic, because the compiler would turn a conditional into an unpredictable branch."""
-    return np.uint32(if_false + np.int64(condition) * (np.int64(if_true) - if_false))

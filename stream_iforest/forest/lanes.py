@@ -1,0 +1,143 @@
+"""Vectors as numba values, with one lane for each row of a tile.
+
+They are generic LLVM vectors, which the compiler splits into the registers of any processor.
+A vector is `BYTES` long, and `load` and `store` count places in an array in whole vectors.
+Wherever a vector is expected after the first argument, a scalar stands for itself in every lane.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, register_model
+from numpy.typing import NDArray
+
+from stream_iforest.kernel import kernel
+
+BYTES = 256
+_ALIGNMENT = 64
+_INDEX = ir.IntType(32)
+
+
+class _Vector(types.Type):  # type: ignore[misc]
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(f"Vector({dtype})")
+
+
+@register_model(_Vector)
+class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, kind: Any) -> None:
+        lane = manager.lookup(kind.dtype).get_value_type()
+        super().__init__(manager, kind, ir.VectorType(lane, BYTES * 8 // kind.dtype.bitwidth))
+
+
+def _operation(like: int | None) -> Callable[[Callable[..., Any]], Any]:
+    """Make a function of an IR builder and values callable in kernels.
+
+    It returns a vector with the lanes of argument number `like`. Arrays arrive as pointers.
+    """
+
+    def define(build: Callable[..., Any]) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, packed: Any) -> Any:
+            values = cgutils.unpack_tuple(builder, packed[0])
+            for i, kind in enumerate(signature.args[0]):
+                if isinstance(kind, types.Array):
+                    data = context.make_array(kind)(context, builder, values[i]).data
+                    vector = context.get_value_type(_Vector(kind.dtype))
+                    values[i] = builder.bitcast(data, vector.as_pointer())
+            return build(builder, *values)
+
+        def declare(_: Any, *kinds: Any) -> Any:
+            lane = None if like is None else getattr(kinds[like], "dtype", kinds[like])
+            result = types.none if lane is None else _Vector(lane)
+            return result(types.StarArgTuple.from_types(kinds)), generate
+
+        return intrinsic(declare)
+
+    return define
+
+
+def _vectors(builder: Any, operands: Any) -> Iterator[Any]:
+    count = operands[0].type.count
+    for value in operands:
+        if not isinstance(value.type, ir.VectorType):
+            first = builder.insert_element(ir.VectorType(value.type, count)(None), value, _INDEX(0))
+            value = builder.shuffle_vector(first, first, ir.VectorType(_INDEX, count)(None))
+        yield value
+
+
+def _is_float(vector: Any) -> bool:
+    return isinstance(vector.type.element, ir.FloatType)
+
+
+def _address(builder: Any, array: Any, place: Any) -> Any:
+    return builder.gep(array, [builder.zext(place, ir.IntType(64))])
+
+
+@kernel
+def allocate(count: int, dtype: Any) -> NDArray[Any]:
+    """A flat array of `count` vectors of zeros. `load` and `store` take no other."""
+    room = np.zeros(count * BYTES + _ALIGNMENT, np.uint8)
+    start = np.int64(-room.ctypes.data % _ALIGNMENT)
+    return room[start : start + count * BYTES].view(dtype)
+
+
+@_operation(like=0)
+def load(builder: Any, array: Any, place: Any) -> Any:
+    return builder.load(_address(builder, array, place), align=_ALIGNMENT)
+
+
+@_operation(like=None)
+def store(builder: Any, array: Any, place: Any, value: Any) -> None:
+    builder.store(value, _address(builder, array, place), align=_ALIGNMENT)
+
+
+@_operation(like=2)
+def where_at_most(builder: Any, *operands: Any) -> Any:
+    """`where(value <= limit, if_true, if_false)`, for floats or signed integers."""
+    value, limit, if_true, if_false = _vectors(builder, operands)
+    compare = builder.fcmp_ordered if _is_float(value) else builder.icmp_signed
+    return builder.select(compare("<=", value, limit), if_true, if_false)
+
+
+@_operation(like=0)
+def add_where_above(builder: Any, *operands: Any) -> Any:
+    """`total + amount * (value > limit)`, for float32 values and an int32 or float32 total."""
+    total, amount, value, limit = _vectors(builder, operands)
+    add = builder.fadd if _is_float(total) else builder.add
+    return builder.select(builder.fcmp_ordered(">", value, limit), add(total, amount), total)
+
+
+@_operation(like=0)
+def add_product(builder: Any, *operands: Any) -> Any:
+    """`value + factor * other`, rounded twice as the scalar expression is."""
+    value, factor, other = _vectors(builder, operands)
+    return builder.fadd(value, builder.fmul(factor, other))
+
+
+@_operation(like=0)
+def distance(builder: Any, *operands: Any) -> Any:
+    """`abs(value - centre)`."""
+    offset = builder.fsub(*_vectors(builder, operands))
+    return _call(builder, f"llvm.fabs.v{offset.type.count}f32", offset.type, offset)
+
+
+@_operation(like=0)
+def gather(builder: Any, array: Any, start: Any, indexes: Any) -> Any:
+    """`array[start + indexes]` of any float32 array, for int32 indexes."""
+    vector, count = array.type.pointee, indexes.type.count
+    first = builder.gep(builder.bitcast(array, vector.element.as_pointer()), [start])
+    addresses = builder.gep(first, [indexes], source_etype=vector.element)
+    addresses.type = ir.VectorType(first.type, count)  # llvmlite takes it for one pointer
+    everywhere = ir.VectorType(ir.IntType(1), count)([1] * count)
+    name = f"llvm.masked.gather.v{count}f32.v{count}p0"
+    return _call(builder, name, vector, addresses, _INDEX(4), everywhere, vector(ir.Undefined))
+
+
+def _call(builder: Any, name: str, result: Any, *operands: Any) -> Any:
+    signature = ir.FunctionType(result, [operand.type for operand in operands])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), operands)
