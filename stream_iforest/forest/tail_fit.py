@@ -1,0 +1,130 @@
+"""Fits the tails and holes of `tails.py` to sorted values."""
+
+import numpy as np
+
+from stream_iforest.kernel import kernel
+from stream_iforest.records import Floats, Floats32, Ints
+
+# A side runs from the MEDIAN through its BODY and a shoulder to its EDGE, and then decays.
+MEDIAN, BODY, EDGE, BODY_SLOPE, SHOULDER_SLOPE, RATE, SHAPE = range(7)
+
+EDGE_RANK = 4
+HOLE_SHAPE = 0.05
+MOST_HOLES = 4
+_RIM = 28  # values beside a hole that tell how fast its side decays
+_NARROWEST_HOLE = 20  # in decay lengths
+
+
+@kernel
+def fit_sides(ordered: Floats32, counts: Ints, resolutions: Floats) -> Floats32:
+    sides = np.zeros((len(ordered), 2, 7), np.float32)
+    distances = np.empty(ordered.shape[1] + 1)
+    for signal in range(len(ordered)):
+        values, count = ordered[signal], counts[signal]
+        median = values[count // 2]
+        for side in range(2):
+            for rank in range(1, count + 1):
+                distances[rank] = (
+                    values[count - rank] - median if side else median - values[rank - 1]
+                )
+            sides[signal, side, MEDIAN], sides[signal, side, SHAPE] = median, 1
+            if count:
+                _fit_side(distances, count, resolutions[signal], sides[signal, side])
+    return sides
+
+
+@kernel
+def _fit_side(distances: Floats, count: int, resolution: float, side: Floats32) -> None:
+    """`distances[r]` is how far the r-th most extreme value lies beyond the median."""
+    beyond = _at_least(distances, count, resolution)
+    # Two values make a side real; one alone may be wild.
+    edge_rank = max(min(EDGE_RANK, 1 + count // 64, beyond), min(2, count // 4), 1)
+    edge = max(distances[edge_rank], 0.0)
+    body = min(max(distances[1 + count // 32], 0.0), edge)
+    at_body = np.log10(count / _at_least(distances, count, body)) if body > resolution else 0.0
+    at_edge = np.log10(count / _at_least(distances, count, edge)) if edge > resolution else 0.0
+    shape = _shape(distances, beyond)
+
+    # Rank times spacing estimates the decay length; the largest is dropped, as it may be a gap.
+    depth = min(max(32, count // 32), beyond, count - 1)
+    total, largest = 0.0, 0.0
+    for rank in range(edge_rank, depth + 1):
+        spacing = rank * (distances[rank] - distances[rank + 1]) * (rank / edge_rank) ** shape
+        total, largest = total + spacing, max(largest, spacing)
+    spacings = max(depth - edge_rank + 1, 1)
+    length = (total - largest / 2) / spacings * (1 + 2 / spacings)
+    # Floors for what spacings cannot see: a clump of autocorrelated extremes, and tied values.
+    tied = _at_least(distances, count, edge - resolution)
+    step = edge - distances[tied + 1] if tied < count else 0.0
+    length = max(length, 0.1 * (edge - distances[1 + count // 4]), min(step, edge or step) / 5)
+
+    side[BODY], side[EDGE], side[SHAPE] = body, edge, shape
+    side[BODY_SLOPE] = at_body / max(body, resolution)
+    side[SHOULDER_SLOPE] = max(at_edge - at_body, 0.0) / max(edge - body, resolution)
+    side[RATE] = 1 / max(length, resolution)
+
+
+@kernel
+def _at_least(distances: Floats, count: int, distance: float) -> int:
+    found = 0
+    while found < count and distances[found + 1] >= distance:
+        found += 1
+    return found
+
+
+@kernel
+def _shape(distances: Floats, beyond: int) -> float:
+    """Pickands' estimate from three ranks in equal ratio, erring toward a heavier tail."""
+    if beyond < 2:
+        return 0.02
+    if beyond < 64:
+        return 0.25
+    outer = max(EDGE_RANK, beyond // 128)
+    ratio = np.sqrt(beyond / 2 / outer)
+    near, middle, far = distances[beyond // 2], distances[int(outer * ratio)], distances[outer]
+    if middle == near or far == middle:
+        return 0.02
+    estimate = np.log((far - middle) / (middle - near)) / np.log(ratio)
+    return float(min(max(estimate + 0.07, 0.02), 1.5))
+
+
+@kernel
+def fit_holes(ordered: Floats32, counts: Ints) -> Floats32:
+    """The widest holes of each signal, where width is counted in the decay lengths of its rims."""
+    holes = np.zeros((len(ordered) * MOST_HOLES, 6), np.float32)
+    widths = np.empty(ordered.shape[1])
+    found, span = 0, 2 * EDGE_RANK - 1
+    to_length = 1 / np.log(1 + _RIM / EDGE_RANK)
+    for signal in range(len(ordered)):
+        values, last = ordered[signal], counts[signal] - 1
+        first, stop = EDGE_RANK, last - span - EDGE_RANK + 1
+        for i in range(first, stop):
+            before = values[i] - values[max(i - _RIM, 0)]
+            after = values[min(i + span + _RIM, last)] - values[i + span]
+            rim = max(before, after) * to_length
+            # The steps between the values of a discrete signal are no holes.
+            widths[i] = (values[i + span] - values[i]) / rim if rim > 0 else 0
+        for _ in range(MOST_HOLES):
+            best, widest = -1, float(_NARROWEST_HOLE)
+            for i in range(first, stop):
+                if widths[i] > widest:
+                    best, widest = i, widths[i]
+            if best < 0:
+                break
+            # Centre on the one widest step, so that each rim is its cluster's fourth value.
+            step = best
+            for i in range(best, best + span):
+                if values[i + 1] - values[i] > values[step + 1] - values[step]:
+                    step = i
+            start, end = step - EDGE_RANK + 1, step + EDGE_RANK
+            before = (values[start] - values[max(start - _RIM, 0)]) * to_length
+            after = (values[min(end + _RIM, last)] - values[end]) * to_length
+            least = max(0.1 * max(before, after), (values[end] - values[start]) / 100)
+            hole = holes[found]
+            hole[0], hole[1], hole[2] = signal, values[start], values[end]
+            hole[3], hole[4] = 1 / max(before, least), 1 / max(after, least)
+            hole[5] = np.log10(counts[signal] / EDGE_RANK)
+            found += 1
+            for i in range(max(best - span, first), min(best + span + 1, stop)):
+                widths[i] = 0
+    return holes[:found].copy()
