@@ -37,3 +37,25 @@ def _collect(items: Iterable[tuple[Any, Any]], prefix: str, found: dict[str, Any
 def is_within(path: str, roots: Iterable[str]) -> bool:
     """Whether `path` is one of `roots` or lies below one."""
     return any(path == root or path.startswith(f"{root}.") for root in roots)
+
+
+def pruned(event: Any, roots: list[str]) -> Any:
+    """An event with only the values within `roots`. A list keeps its places, as nulls.
+
+    >>> pruned({"a": 1, "b": {"c": 2, "d": 3}}, ["b.c"])
+    {'b': {'c': 2}}
+    """
+    if not isinstance(event, dict):
+        return event if BARE_VALUE in roots else None
+    return _prune(event, "", roots)
+
+
+def _prune(node: dict[str, Any] | list[Any], prefix: str, roots: list[str]) -> Any:
+    kept = {}
+    for key, value in node.items() if isinstance(node, dict) else enumerate(node):
+        path = f"{prefix}{key}"
+        if is_within(path, roots):
+            kept[key] = value
+        elif isinstance(value, dict | list) and any(root.startswith(f"{path}.") for root in roots):
+            kept[key] = _prune(value, f"{path}.", roots)
+    return kept if isinstance(node, dict) else [kept.get(index) for index in range(len(node))]

@@ -87,6 +87,24 @@ class Events(ABC):
         return None
 
 
+class Head(Events):
+    """The first events of a batch."""
+
+    def __init__(self, events: Events, count: int) -> None:
+        self._events = events
+        self.offsets, self.indexes = events.offsets[:count], events.indexes[:count]
+        self.times = events.times[:count]
+
+    def cells(self, paths: tuple[str, ...]) -> Cells:
+        return Cells(*(plane[: len(self)] for plane in self._events.cells(paths)))
+
+    def originals(self, rows: Sequence[int]) -> list[Any]:
+        return self._events.originals(rows)
+
+    def key(self, row: int) -> str | None:
+        return self._events.key(row)
+
+
 class Source(TypedDict):
     """Where an event came from. `index` is its place in a message that holds several."""
 
@@ -102,7 +120,7 @@ class Reason(TypedDict):
     field: str
     value: NotRequired[Any]
     expected: NotRequired[list[Any]]
-    direction: Literal["high", "low", "between", "new", "rare", "missing", "stuck"]
+    direction: Literal["high", "low", "new", "rare", "missing", "stuck"]
     share: float
 
 
@@ -120,6 +138,7 @@ class Alert(TypedDict):
     summary: str
     reasons: list[Reason]
     event: Any
+    truncated: NotRequired[bool]
 
 
 class Incident(TypedDict):
@@ -134,6 +153,7 @@ class Incident(TypedDict):
     events: NotRequired[int]
     outcome: NotRequired[Literal["recovered", "new_normal"]]
     last_time: NotRequired[str | None]
+    truncated: NotRequired[bool]
 
 
 class Reject(TypedDict):
@@ -143,6 +163,7 @@ class Reject(TypedDict):
     cause: str
     reason: str
     raw: NotRequired[str]
+    truncated: NotRequired[bool]
 
 
 class Result(Struct):

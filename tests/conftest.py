@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
+pytest_plugins = ["tests.support.broker.fixtures"]
+
 settings.register_profile(
     "seeded",
     derandomize=True,

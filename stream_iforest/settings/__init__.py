@@ -2,6 +2,8 @@
 
 from typing import Annotated
 
+from msgspec import structs
+
 from stream_iforest.settings.base import doc
 from stream_iforest.settings.detection import AlertSettings, ForestSettings, ReservoirSettings
 from stream_iforest.settings.features import FeatureSettings
@@ -26,6 +28,13 @@ class Settings(FeatureSettings, frozen=True):
     reservoir: ReservoirSettings = ReservoirSettings()
     alerts: AlertSettings = AlertSettings()
     metrics: MetricsSettings = MetricsSettings()
+
+    def saved(self) -> "Settings":
+        """Without what only says how to connect, which is where the secrets are."""
+        read = InputSettings(
+            topic=self.input.topic, time=self.input.time, date_order=self.input.date_order
+        )
+        return structs.replace(self, kafka=KafkaSettings(), metrics=MetricsSettings(), input=read)
 
     @property
     def topic(self) -> str:

@@ -11,10 +11,7 @@ class ForestSettings(Section, frozen=True):
     kind: Annotated[
         Literal["robust", "classic", "sciforest"], doc("Which forest scores the events.")
     ] = "robust"
-    trees: Annotated[
-        Annotated[int, Meta(ge=1, le=10_000)] | None,
-        doc("The papers' t. By default 100."),
-    ] = None
+    trees: Annotated[int, doc("The papers' t: how many trees.", ge=1, le=10_000)] = 100
     sample_size: Annotated[int, doc("The papers' ψ: rows for each tree.", ge=2, le=65_536)] = 256
     height_limit: Annotated[
         Count | None, doc("The papers' hlim. By default the 2008 paper's ceil(log2 ψ).")

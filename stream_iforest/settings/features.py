@@ -2,12 +2,54 @@
 
 from typing import Annotated, Literal
 
-from stream_iforest.settings.base import Section, doc
+from msgspec import field
+
+from stream_iforest.settings.base import Section, Span, doc
+
+Role = Literal["number", "category", "counter"]
+
+
+class WindowSettings(Section, frozen=True, omit_defaults=True):
+    over: Span
+    count: bool = False
+    sum: str | None = None
+    distinct: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.count + (self.sum is not None) + (self.distinct is not None) != 1:
+            raise ValueError("a window takes one of `count: true`, `sum: PATH`, `distinct: PATH`")
 
 
 class FeatureSettings(Section, frozen=True):
     fields: Annotated[
-        list[str] | dict[str, Literal["number", "category", "counter"]] | None,
+        list[str] | dict[str, Role] | None,
         doc("The paths to score, or a map from path to kind. By default they are inferred."),
     ] = None
-    ignore: Annotated[list[str], doc("Paths that inference leaves out.")] = []  # noqa: RUF012
+    ignore: Annotated[list[str], doc("Paths that inference leaves out.")] = field(
+        default_factory=list
+    )
+    entity: Annotated[
+        str | list[str] | None,
+        doc(
+            "The field, or fields, whose values each get their own baseline. `$key` is the Kafka key."
+        ),
+    ] = None
+    max_entities: Annotated[
+        int,
+        doc(
+            "How many baselines the whole topic keeps. Memory grows only as they arrive.",
+            ge=1,
+            le=10**9,
+        ),
+    ] = 1_000_000
+    windows: Annotated[
+        list[WindowSettings],
+        doc(
+            "Sliding windows to score, per entity when there is one, such as"
+            " `[{count: true, over: 1m}, {sum: amount, over: 1h}, {distinct: ip, over: 10m}]`."
+        ),
+    ] = field(default_factory=list)
+
+    @property
+    def entity_paths(self) -> list[str]:
+        return [self.entity] if isinstance(self.entity, str) else self.entity or []

@@ -1,0 +1,102 @@
+"""From the model's surprise to rarity: -log10 of the share of healthy events that reach it.
+
+The model's own tails are estimates from a few thousand rows. This counts what surprise the
+stream really gives, over a much longer time, and extends the last stretch of that in a line.
+"""
+
+from functools import cached_property
+
+import numpy as np
+from msgspec import Struct, field
+
+from stream_iforest.kernel import kernel
+from stream_iforest.records import Flags, Floats, Floats32
+
+_LOWEST, _STEP, _BINS = -3.0, 1 / 32, 768
+_TRUSTED = 8.0  # events at or above a level; with fewer, the line takes over
+_SQUEEZED = 20.0  # beyond this, rarity grows only with the logarithm
+_DECADES = 9
+_ALLOWANCE = 3.0  # times as many rare events as a healthy stream has
+_SHORTEST_MEMORY = 50_000  # events
+
+
+class Calibration(Struct, dict=True):
+    counts: Floats = field(default_factory=lambda: np.zeros(_BINS))
+    credit: Floats = field(default_factory=lambda: np.zeros(_DECADES))
+
+    def rarity(self, surprise: Floats32) -> Floats:
+        rarity = np.empty(len(surprise))
+        _look_up(self._curve, surprise, rarity)
+        return rarity
+
+    def plausible(self, rarity: Floats) -> Flags:
+        """Which events may be healthy, going by how many as rare there have been of late.
+
+        Leaving out all flagged events would shrink the tails, and taking all in would learn
+        faults. So each decade of rarity is let in at a few times the rate that it promises.
+        """
+        plausible = np.empty(len(rarity), np.bool_)
+        _spend(self.credit, rarity, plausible)
+        return plausible
+
+    def learn(self, surprise: Floats32, threshold: float) -> None:
+        """Old counts fade slowly enough that some dozens lie beyond the threshold."""
+        half_life = max(_SHORTEST_MEMORY, 50 * 10**threshold)
+        _count(self.counts, 0.5 ** (len(surprise) / half_life), surprise)
+        self.__dict__.clear()
+
+    @cached_property
+    def _curve(self) -> Floats:
+        return _draw_curve(self.counts)
+
+
+@kernel
+def _count(counts: Floats, fading: float, surprise: Floats32) -> None:
+    for level in range(_BINS):
+        counts[level] = counts[level] * fading if counts[level] > 1e-9 else 0.0
+    for value in surprise:
+        counts[int(min(max((value - _LOWEST) / _STEP, 0), _BINS - 1))] += 1
+
+
+@kernel
+def _draw_curve(counts: Floats) -> Floats:
+    """Rarity at the lower edge of each bin."""
+    curve, reaching = np.empty(_BINS), 0.0
+    for level in range(_BINS - 1, -1, -1):
+        reaching += counts[level]
+        curve[level] = reaching
+    last = 0
+    while last + 1 < _BINS and curve[last + 1] >= _TRUSTED:
+        last += 1
+    for level in range(last + 1):
+        curve[level] = np.log10((reaching + 1) / (curve[level] + 1))
+    first = last
+    while first > 0 and curve[last] - curve[first] < 1:
+        first -= 1
+    # Never steeper than the model's own scale, and flatter only as far as counts can show it.
+    slope = 1.15 * (curve[last] - curve[first]) / max((last - first) * _STEP, 1e-9)
+    slope = min(max(slope, 0.3), 1.0) if curve[last] > 2.5 else 1.0
+    for level in range(last + 1, _BINS):
+        curve[level] = curve[level - 1] + slope * _STEP
+    return curve
+
+
+@kernel
+def _look_up(curve: Floats, surprise: Floats32, rarity: Floats) -> None:
+    for i in range(len(surprise)):
+        place = max((surprise[i] - _LOWEST) / _STEP, 0.0)
+        level = int(min(place, _BINS - 2))
+        value = curve[level] + (curve[level + 1] - curve[level]) * (place - level)
+        rarity[i] = value if value < _SQUEEZED else _SQUEEZED + np.log1p(value - _SQUEEZED)
+
+
+@kernel
+def _spend(credit: Floats, rarity: Floats, plausible: Flags) -> None:
+    for decade in range(_DECADES):
+        rate = _ALLOWANCE * 10.0**-decade
+        credit[decade] = min(credit[decade] + rate * len(rarity), max(rate * _SHORTEST_MEMORY, 30))
+    for i in range(len(rarity)):
+        decade = int(rarity[i])
+        plausible[i] = decade < 2 or (decade < _DECADES and credit[decade] > 0.03)
+        if plausible[i]:
+            credit[decade] -= decade >= 2

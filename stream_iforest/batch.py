@@ -1,0 +1,51 @@
+"""One batch on its way through the detector: its events, and its result as it fills in."""
+
+import numpy as np
+
+from stream_iforest.alerts.outbox import Outbox
+from stream_iforest.forest.model import Model
+from stream_iforest.learning.state import Verdict
+from stream_iforest.records import Cells, Events, Floats, Ints, Result
+from stream_iforest.settings import Settings
+
+
+class Batch:
+    def __init__(self, events: Events, settings: Settings, partition: int) -> None:
+        self.events, self.outbox = events, Outbox(settings, partition, events)
+        self.now = events.times
+        scores = np.empty((3, len(events)))
+        scores.fill(np.nan)
+        self.score, self.mean_length, self.rarity = scores[0], scores[1], scores[2]
+        self.flagged = np.zeros(len(events), np.bool_)
+        self._unusable = 0
+        self._read: tuple[tuple[str, ...], Cells] | None = None
+
+    def cells(self, paths: tuple[str, ...], run: range) -> Cells:
+        if self._read is None or self._read[0] is not paths:
+            self._read = paths, self.events.cells(paths)
+        cells, part = self._read[1], slice(run.start, run.stop)
+        if len(run) == len(self.flagged):
+            return cells
+        return Cells(cells.values[part], cells.codes[part], cells.kinds[part])
+
+    def clock(self, run: range) -> Floats:
+        return self.now[run.start : run.stop]
+
+    def record(
+        self, run: range, verdict: Verdict, model: Model, threshold: float, unusable: int
+    ) -> Ints:
+        """Note the verdict on a run. Returns its flagged events, counted from its start."""
+        part = slice(run.start, run.stop)
+        self.mean_length[part], self.rarity[part] = verdict.mean_length, verdict.rarity
+        self.score[part] = model.score(verdict.mean_length)
+        self._unusable += unusable
+        return np.greater(verdict.rarity, threshold, out=self.flagged[part]).nonzero()[0]
+
+    def result(self, *, muted: bool = False) -> Result:
+        events, outbox = self.events, self.outbox
+        records = ([], [], []) if muted else (outbox.alerts, outbox.incidents, outbox.rejects)
+        return Result(
+            events.offsets, events.indexes, events.times,
+            self.score, self.mean_length, self.rarity, self.flagged,
+            *records, self._unusable,
+        )  # fmt: skip

@@ -1,0 +1,238 @@
+"""The detector of one partition: events in; rarities, alerts, incidents and rejects out.
+
+It does no I/O and reads no wall clock. Kafka, files and Python are three thin ways into it, so a
+backtest is the live detector, and any split into batches gives the same output.
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from stream_iforest import snapshot
+from stream_iforest.alerts.findings import Case, investigate
+from stream_iforest.alerts.incidents import EVERYONE, Moment
+from stream_iforest.batch import Batch
+from stream_iforest.decode import as_events
+from stream_iforest.errors import UserError
+from stream_iforest.features.columns import Encoded
+from stream_iforest.features.survey import SAMPLE_SIZE
+from stream_iforest.learning.building import fit
+from stream_iforest.learning.changes import adapted
+from stream_iforest.learning.review import review
+from stream_iforest.learning.state import Lesson, State
+from stream_iforest.paths import leaves
+from stream_iforest.records import Explanation, Head, Ints, Result, Status
+from stream_iforest.rehearsal import rehearse
+from stream_iforest.settings import Settings
+from stream_iforest.settings.input import InputSettings
+from stream_iforest.settings.loading import from_mapping
+
+HISTORY_EVENTS = 20_000  # how many past events a start without a snapshot learns from
+
+
+class Detector:
+    """Scores a stream of events, and learns from it as it goes. Keywords are settings.
+
+    >>> rows = np.random.default_rng(0).normal(200, 10, 3000)
+    >>> detector = Detector(alerts={"false_alarm_share": 1e-6})
+    >>> detector.process([{"ms": ms} for ms in rows]).alerts
+    []
+    >>> detector.process({"ms": 900}).alerts[0]["summary"]
+    'ms is 900; it is usually 176 to 223'
+    """
+
+    def __init__(
+        self,
+        settings: Settings | None = None,
+        /,
+        *,
+        partition: int = 0,
+        partitions: int = 1,
+        **keywords: Any,
+    ) -> None:
+        if settings is not None and keywords:
+            raise TypeError("give either a Settings or keywords, not both")
+        self.settings = settings or from_mapping(keywords)
+        self._state = State.start(self.settings, partition, partitions)
+
+    def process(self, events: Any, *, muted: bool = False) -> Result:
+        """Score dicts, a data frame or an array in order, and then learn from them.
+
+        `muted` changes the state in just the same way, and returns no records.
+        """
+        state, batch = self._state, self._batch(events)
+        state.offered += len(batch.events) + len(batch.events.refusals) + batch.events.skipped
+        batch.now = state.clock.advance(batch.events.times)
+        for run in self._cut_at_reviews(len(batch.events)):
+            state.survey.watch(batch.events, run, batch.now)
+            if state.model is not None:
+                encoded = state.features.encode(batch.cells(self.paths, run), batch.clock(run))
+                verdict = state.judge(encoded.rows, encoded.evidence, self.settings)
+                flagged = batch.record(run, verdict, state.model, state.threshold, encoded.unusable)
+                tags = self._alert(batch, run, encoded, flagged) if len(flagged) else {}
+                state.lessons.append(
+                    Lesson(encoded.observed, verdict.surprise, verdict.rarity, tags)
+                )
+            state.ordinal += len(run)
+            if state.ordinal == state.schedule.next_review:
+                state.survey.glance(batch.events, run[-1], state.ordinal, self.settings)
+                moment = Moment(state.ordinal, batch.now.item(run[-1]))
+                for incident, outcome in review(state, self.settings, moment):
+                    batch.outbox.close(incident, outcome)
+        return batch.result(muted=muted)
+
+    def _cut_at_reviews(self, count: int) -> Iterator[range]:
+        start = 0
+        while start < count:
+            stop = min(count, start + self._state.schedule.next_review - self._state.ordinal)
+            yield range(start, stop)
+            start = stop
+
+    def _alert(self, batch: Batch, run: range, encoded: Encoded, flagged: Ints) -> dict[int, int]:
+        """Write an alert for each flagged event. Returns their incidents' tags, by ordinal."""
+        state, rows, tags = self._state, (flagged + run.start).tolist(), {}
+        entities = encoded.observed.keys[0, flagged].tolist()
+        for row, event, case, entity in zip(
+            rows, batch.events.originals(rows), self._cases(encoded, flagged), entities, strict=True
+        ):
+            moment = Moment(state.ordinal + row - run.start, batch.now.item(row))
+            incident, recovered = state.incidents.assign(
+                case, entity if self.settings.entity else EVERYONE, moment, state.threshold
+            )
+            for earlier in recovered:
+                batch.outbox.close(earlier, "recovered")
+            batch.outbox.alert(
+                row, event, batch.score.item(row), batch.rarity.item(row), case, incident
+            )
+            tags[moment.ordinal] = incident.tag
+        return tags
+
+    def _cases(self, encoded: Encoded, events: Ints) -> list[Case]:
+        state = self._state
+        assert state.model is not None
+        return investigate(state.model, state.features, encoded, events, state.threshold)
+
+    def _batch(self, events: Any) -> Batch:
+        events = as_events(events, self.settings.input, self.paths, self._state.offered)
+        return Batch(events, self.settings, self._state.partition)
+
+    def learn(self, events: Any) -> None:
+        """Process history, from before alerting starts. Its incidents open anew at their next alert."""
+        self.process(events, muted=True)
+        self._state.incidents.disown()
+
+    def explain(self, events: Any, row: int) -> Explanation:
+        """The verdict that `events[row]` gets after the events before it. Nothing is changed."""
+        twin, batch = self.from_bytes(self.to_bytes(), self.settings), self._batch(events)
+        twin.process(Head(batch.events, row))
+        state, run = twin._state, range(row, row + 1)
+        source = batch.outbox.source(row)
+        if state.model is None:
+            summary = state.problem or "not scored: the detector was still warming up"
+            return Explanation(source, np.nan, np.nan, np.nan, False, summary, [])
+        now = state.clock.advance(batch.events.times[row : row + 1])
+        encoded = state.features.encode(batch.cells(twin.paths, run), now)
+        verdict = state.judge(encoded.rows, encoded.evidence, self.settings)
+        flagged = len(batch.record(run, verdict, state.model, state.threshold, 0)) > 0
+        case = twin._cases(encoded, np.zeros(1, np.int64))[0]
+        sentences, reasons = batch.outbox.describe(case, leaves(batch.events.originals([row])[0]))
+        score, rarity = batch.score.item(row), batch.rarity.item(row)
+        return Explanation(source, score, rarity, state.threshold, flagged, sentences[0], reasons)
+
+    def fit(self, events: Any) -> Self:
+        """Start over, and learn from a sample of healthy events, in no particular order."""
+        self._state = State.start(self.settings, self._state.partition, self.partitions)
+        fit(self._state, self.settings, self._batch(events).events)
+        return self
+
+    def score(self, events: Any) -> Result:
+        """Score events with the model as it stands: nothing is learned, and no alerts are written."""
+        state, batch = self._state, self._batch(events)
+        if state.model is None:
+            raise UserError(state.problem or "the model was saved before its warm-up had ended")
+        for start in range(0, len(batch.events), 4096):
+            run = range(start, min(start + 4096, len(batch.events)))
+            encoded = state.features.encode(
+                batch.cells(self.paths, run), batch.clock(run), frozen=True
+            )
+            verdict = state.judge(encoded.rows, encoded.evidence, self.settings)
+            batch.record(run, verdict, state.model, state.threshold, encoded.unusable)
+        return batch.result()
+
+    @property
+    def paths(self) -> tuple[str, ...]:
+        """The paths that the next batch will be asked for."""
+        return self._state.features.paths
+
+    @property
+    def partitions(self) -> int:
+        """How many partitions share the budgets and `max_entities`."""
+        return self._state.partitions
+
+    @partitions.setter
+    def partitions(self, count: int) -> None:
+        self._state.partitions = count
+        self._state.features.entities.capacity = max(1, self.settings.max_entities // count)
+
+    @property
+    def status(self) -> Status:
+        state = self._state
+        return Status(
+            events=state.ordinal,
+            warm_up=1.0 if state.model else min(state.ordinal / SAMPLE_SIZE, 0.999),
+            fields=len(state.features.fields),
+            problem=state.problem,
+            threshold=state.threshold,
+            rebuilds=state.schedule.rebuilds,
+            open_incidents=len(state.incidents),
+            last_event_time=state.clock.latest,
+            canary=state.canary,
+            entities=len(state.features.entities) if self.settings.entity else 0,
+            evictions=state.features.entities.evictions,
+        )
+
+    def to_bytes(self) -> bytes:
+        """The whole state as a snapshot. It holds event data, and no secrets."""
+        return snapshot.encode(snapshot.Snapshot(self.settings.saved(), self._state))
+
+    @classmethod
+    def from_bytes(
+        cls,
+        data: bytes,
+        settings: Settings | None = None,
+        *,
+        partition: int | None = None,
+        partitions: int | None = None,
+    ) -> Self:
+        """Go on from a snapshot. Under other `settings`, what still applies is kept."""
+        saved = snapshot.decode(data)
+        detector = cls(settings or saved.settings)
+        partition = saved.state.partition if partition is None else partition
+        detector._state = adapted(saved.state, saved.settings, detector.settings, partition)
+        detector.partitions = partitions or saved.state.partitions
+        return detector
+
+    def save(self, path: str | Path) -> None:
+        snapshot.write(Path(path), self.to_bytes())
+
+    @classmethod
+    def load(cls, path: str | Path, settings: Settings | None = None, **place: int | None) -> Self:
+        try:
+            return cls.from_bytes(Path(path).read_bytes(), settings, **place)
+        except OSError as error:
+            raise UserError(f"cannot read {path}: {error.strerror}") from None
+        except UserError as error:
+            raise type(error)(f"{path}: {error}") from None
+
+
+def compile_kernels(settings: Settings) -> None:
+    """Load or compile the kernels that a detector with these settings will call."""
+    plain = Settings(
+        forest=settings.forest,
+        windows=settings.windows,
+        entity="entity",
+        input=InputSettings(time="time"),
+    )
+    rehearse(Detector(plain).process)

@@ -1,0 +1,58 @@
+"""A stretch of whole events, kept until there are enough to decide what their fields are."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+from msgspec import Struct, field
+
+from stream_iforest.decode import as_events
+from stream_iforest.paths import KAFKA_KEY, leaves
+from stream_iforest.records import Cells, Events, Floats
+from stream_iforest.settings.input import InputSettings
+
+_LONGEST_TEXT = 1000
+_KEY = f"${KAFKA_KEY}"  # the Kafka key, stored as one more field
+
+
+class Sample(Struct):
+    events: list[bytes] = field(default_factory=list)  # JSON, which holds integers of any length
+    times: list[float] = field(default_factory=list)
+    clock: list[float] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.events)
+
+    def add(self, events: Events, rows: Sequence[int], now: Floats) -> None:
+        for row, event in zip(rows, events.originals(rows), strict=True):
+            values = {
+                path: value[:_LONGEST_TEXT] if isinstance(value, str) else value
+                for path, value in leaves(event).items()
+            }
+            self.events.append(msgspec.json.encode(values | {_KEY: events.key(row)}))
+            self.times.append(float(events.times[row]))
+            self.clock.append(float(now[row]))
+
+
+class SampledEvents(Events):
+    """A sample, to be read like any events. Each original is a flat map from path to value."""
+
+    def __init__(self, sample: Sample) -> None:
+        self._flat: list[dict[str, Any]] = [msgspec.json.decode(event) for event in sample.events]
+        self._events = as_events(self._flat, InputSettings())
+        self.offsets, self.indexes = self._events.offsets, self._events.indexes
+        self.times, self.now = np.array(sample.times), np.array(sample.clock)
+
+    @property
+    def paths(self) -> list[str]:
+        return sorted(set().union(*self._flat) - {_KEY})
+
+    def cells(self, paths: tuple[str, ...]) -> Cells:
+        return self._events.cells(tuple(_KEY if path == KAFKA_KEY else path for path in paths))
+
+    def originals(self, rows: Sequence[int]) -> list[Any]:
+        return [self._flat[row] for row in rows]
+
+    def column(self, path: str) -> list[Any]:
+        return [event.get(_KEY if path == KAFKA_KEY else path) for event in self._flat]

@@ -1,0 +1,103 @@
+"""Watches the events for fields that nothing has been decided about.
+
+The first events are all sampled. After that one event is looked at for each review, and an
+unknown path in it starts a new sample. Samples that add nothing come ever more seldom.
+"""
+
+import logging
+import math
+
+from msgspec import Struct, field
+
+from stream_iforest.errors import did_you_mean
+from stream_iforest.features.inference import MOST_FIELDS, Field, infer, is_wanted, table
+from stream_iforest.features.sample import Sample, SampledEvents
+from stream_iforest.paths import KAFKA_KEY, is_within, leaves
+from stream_iforest.records import Events, Floats
+from stream_iforest.settings import Settings
+
+log = logging.getLogger(__name__)
+
+SAMPLE_SIZE = 1000
+_FIRST_PAUSE = 2000  # events
+_LONGEST_PAUSE = 1_000_000
+
+
+class Survey(Struct):
+    fields: dict[str, Field] = field(default_factory=dict)
+    sample: Sample | None = field(default_factory=Sample)
+    pause: int = _FIRST_PAUSE
+    resume_at: int = 0
+
+    def watch(self, events: Events, rows: range, now: Floats) -> None:
+        if self.sample is not None:
+            self.sample.add(events, rows[: SAMPLE_SIZE - len(self.sample)], now)
+
+    def glance(self, events: Events, row: int, ordinal: int, settings: Settings) -> None:
+        if self.sample is None and ordinal >= self.resume_at and len(self.fields) < 2 * MOST_FIELDS:
+            values = leaves(events.originals([row])[0])
+            unknown = values.keys() - self.fields.keys()
+            if any(
+                values[path] not in (None, "") and is_wanted(path, settings) for path in unknown
+            ):
+                self.sample = Sample()
+
+    def reconsider(self) -> None:
+        """Forget which fields were left out."""
+        self.fields = {path: known for path, known in self.fields.items() if known.role}
+        self.resume_at = 0
+
+    def conclude(self, ordinal: int, settings: Settings) -> tuple[list[Field], SampledEvents]:
+        """The new decisions, and the events that they rest on."""
+        assert self.sample is not None
+        sample, self.sample = SampledEvents(self.sample), None
+        found = infer(sample, settings, self.fields)
+        if found:
+            log.info("%s:\n%s", "new fields" if self.fields else "fields", table(found))
+        self.fields |= {new.path: new for new in found}
+        self.pause = (
+            _FIRST_PAUSE if any(new.role for new in found) else min(2 * self.pause, _LONGEST_PAUSE)
+        )
+        self.resume_at = ordinal + self.pause
+        return found, sample
+
+
+def complaints(sample: SampledEvents, settings: Settings, partitions: int) -> list[str]:
+    """What in the settings does not fit these events."""
+    paths, found = sample.paths, []
+    windowed = [
+        path for window in settings.windows for path in (window.sum, window.distinct) if path
+    ]
+    named = {"fields": settings.fields or [], "entity": settings.entity_paths, "windows": windowed}
+    for setting, roots in named.items():
+        for root in roots:
+            if not any(value is not None for value in sample.column(root)) and not any(
+                path != root and is_within(path, [root]) for path in paths
+            ):
+                found.append(
+                    f'`{setting}` names "{root}", which has no value in the first'
+                    f" {len(sample):,} events{did_you_mean(root, set(paths) - {root})}"
+                )
+    untimed = all(map(math.isnan, sample.times))
+    if settings.input.time and untimed:
+        found.append(
+            f'input.time names "{settings.input.time}", which holds no readable time in the first'
+            f" {len(sample):,} events{did_you_mean(settings.input.time, set(paths) - {settings.input.time})}"
+        )
+    elif settings.windows and untimed:
+        found.append("`windows` need event time, and these events have none: set input.time")
+    if settings.entity_paths and partitions > 1 and not _is_keyed_by_entity(sample, settings):
+        found.append(
+            f"the topic is not keyed by {' and '.join(settings.entity_paths)}, so an entity's events"
+            " are spread over partitions: each has a part of its windows and learns its baseline"
+            " alone. Key the topic by the entity"
+        )
+    return found
+
+
+def _is_keyed_by_entity(sample: SampledEvents, settings: Settings) -> bool:
+    """Whether each entity comes with one key, so that it stays in one partition."""
+    keys = sample.column(KAFKA_KEY)
+    entities = list(zip(*map(sample.column, settings.entity_paths), strict=True))
+    pairs = set(zip(entities, keys, strict=True))
+    return keys.count(None) < len(keys) / 2 and len(pairs) <= 1.05 * len(set(entities))

@@ -1,0 +1,1 @@
+"""What a detector has learned, and when and from which events it learns more."""

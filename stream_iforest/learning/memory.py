@@ -1,0 +1,83 @@
+"""The rows that the model is rebuilt from, and those held back until their incident has ended."""
+
+import math
+from typing import Self
+
+import numpy as np
+from msgspec import Struct
+
+from stream_iforest.features.columns import Observed
+from stream_iforest.features.keys import NO_KEY
+from stream_iforest.forest.reservoir import Reservoir
+from stream_iforest.records import Flags, Floats, Ints
+from stream_iforest.settings.base import seconds
+from stream_iforest.settings.detection import ReservoirSettings
+
+_HALF_LIFE_EVENTS, _HALF_LIFE_SECONDS = 10_000, 3600
+_HALVING = math.log(2)
+_EDGE_RARITY, _EDGE_WEIGHT = 2.7, 4.0  # rare healthy rows are kept more often: they mark the limits
+_REGIME_HALVINGS = 4  # how much older the past becomes when most events change for good
+_PINNED_ROWS, _PINNED_HALVINGS = 32, 24
+
+
+class Memory(Struct):
+    reservoir: Reservoir
+    held: Reservoir  # marked with an incident's tag, then the row's `Observed.keys`
+    age: float = 0.0  # the log weight of a row that comes now
+
+    @classmethod
+    def empty(cls, size: int) -> Self:
+        return cls(Reservoir.empty(size), Reservoir.empty(size))
+
+    def priorities(self, count: int, half_life: float, rng: np.random.Generator) -> Floats:
+        """For the next `count` events."""
+        ages = self.age + np.arange(1, count + 1) * (_HALVING / half_life)
+        self.age = float(ages[-1])
+        return ages - np.log(rng.standard_exponential(count) + 1e-300)
+
+    def sample(self, rows: Floats, priorities: Floats, rarity: Floats, learned: Flags) -> int:
+        """Offer the `learned` rows to the reservoir, and tell how many it took."""
+        weighted = priorities + (rarity > _EDGE_RARITY) * math.log(_EDGE_WEIGHT)
+        return self.reservoir.offer(rows, np.where(learned, weighted, -np.inf))
+
+    def hold(self, observed: Observed, priorities: Floats, tags: Ints) -> None:
+        """Keep the rows that have a tag."""
+        if len(tagged := np.flatnonzero(tags)):
+            marks = np.column_stack([tags[tagged].astype(np.uint64), observed.keys[:, tagged].T])
+            self.held.offer(observed.rows[tagged], priorities[tagged], marks)
+
+    def release(self, tag: int) -> Reservoir:
+        return self.held.remove(self.held.marks[:, 0] == tag)
+
+    def accept(self, released: Reservoir, *, regime: bool) -> None:
+        """Make held rows part of what is normal. `regime` says that they were most of the stream."""
+        if regime:
+            self.reservoir.priorities -= _REGIME_HALVINGS * _HALVING
+            self.reservoir.floor -= _REGIME_HALVINGS * _HALVING
+        elif np.count_nonzero(released.priorities > self.reservoir.floor) < _PINNED_ROWS:
+            # Too rare for a fair sample to hold, and yet they must not raise the same alarm again.
+            pinned = released.priorities[-_PINNED_ROWS:]
+            pinned += self.age + _PINNED_HALVINGS * _HALVING - pinned.mean() if len(pinned) else 0
+        self.reservoir.offer(released.rows, released.priorities)
+
+    def keep_only(self, tags: list[int]) -> None:
+        if len(self.held) and (ended := ~np.isin(self.held.marks[:, 0], tags)).any():
+            self.held.remove(ended)
+
+    def rearrange(self, sources: list[int], keys: int) -> None:
+        """Follow a change of columns, as in `Reservoir.rearrange`, and of the number of keys."""
+        self.reservoir.rearrange(sources)
+        self.held.rearrange(sources)
+        more = np.full((len(self.held), 1 + keys - self.held.marks.shape[1]), NO_KEY)
+        self.held.marks = np.hstack([self.held.marks, more])
+
+
+def half_life(settings: ReservoirSettings, per_second: float) -> float:
+    """In events. `per_second` is NaN without event time."""
+    if isinstance(settings.half_life, int):
+        return settings.half_life
+    if math.isnan(per_second):
+        return _HALF_LIFE_EVENTS
+    if settings.half_life is None:
+        return max(_HALF_LIFE_EVENTS, _HALF_LIFE_SECONDS * per_second)
+    return max(1.0, seconds(settings.half_life) * per_second)
