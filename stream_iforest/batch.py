@@ -23,10 +23,8 @@ class Batch:
     def cells(self, paths: tuple[str, ...], run: range) -> Cells:
         if self._read is None or self._read[0] is not paths:
             self._read = paths, self.events.cells(paths)
-        cells, part = self._read[1], slice(run.start, run.stop)
-        if len(run) == len(self.flagged):
-            return cells
-        return Cells(cells.values[part], cells.codes[part], cells.kinds[part])
+        cells = self._read[1]
+        return cells if len(run) == len(self.flagged) else cells.part(slice(run.start, run.stop))
 
     def clock(self, run: range) -> Floats:
         return self.now[run.start : run.stop]

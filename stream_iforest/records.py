@@ -51,6 +51,9 @@ class Cells(NamedTuple):
     codes: Codes  # identity of a NUMBER, TEXT or BOOLEAN, exact for long integers too
     kinds: Bytes
 
+    def part(self, events: slice) -> "Cells":
+        return Cells(self.values[events], self.codes[events], self.kinds[events])
+
 
 class Refusal(NamedTuple):
     """A message, or one part of it, that could not be decoded."""
@@ -96,7 +99,7 @@ class Head(Events):
         self.times = events.times[:count]
 
     def cells(self, paths: tuple[str, ...]) -> Cells:
-        return Cells(*(plane[: len(self)] for plane in self._events.cells(paths)))
+        return self._events.cells(paths).part(slice(len(self)))
 
     def originals(self, rows: Sequence[int]) -> list[Any]:
         return self._events.originals(rows)

@@ -108,9 +108,10 @@ def _slide(
         if slot == NO_SLOT or np.isnan(tick):
             out[i] = np.nan
             continue
-        while head < tail and (
-            (expired := entries[head & mask, _TICK] <= tick - TICKS) or tail - head >= MOST_ENTRIES
-        ):
+        while head < tail:
+            expired = entries[head & mask, _TICK] <= tick - TICKS
+            if not expired and tail - head < MOST_ENTRIES:
+                break
             _cancel(entries, totals, head)
             ends[_DROPPED] += not expired
             head += 1

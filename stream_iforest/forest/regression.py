@@ -24,7 +24,7 @@ def regress(values: Floats, groups: Ints) -> tuple[Ints, Floats]:
     design = np.where(padding, 0, values[terms])
     target = design[:, 0].copy()
     design[:, 0] = 1
-    rows = (known[terms] | padding).all(axis=1)
+    rows = np.asarray((known[terms] | padding).all(axis=1))
     _, errors = _least_squares(design, target, rows)
     # Once more without the worst rows, which may be the very faults to find.
     worst = np.sort(errors)[:, -1 - values.shape[1] // 100, None]
@@ -42,7 +42,7 @@ def _least_squares(design: Floats, target: Floats, rows: Flags) -> tuple[Floats,
     masked = design * rows[:, None]
     gram = masked @ masked.transpose(0, 2, 1) + 1e-6 * np.eye(design.shape[1])
     weights = np.linalg.solve(gram, masked @ target[:, :, None]).transpose(0, 2, 1)
-    return weights[:, 0], ((weights @ design)[:, 0] - target) ** 2 * rows
+    return weights[:, 0].astype(np.float64), ((weights @ design)[:, 0] - target) ** 2 * rows
 
 
 def _choose_predictors(values: Floats, known: Flags, groups: Ints) -> Ints:

@@ -51,15 +51,16 @@ class Relations(Struct, frozen=True):
 
     def residuals(self, standard: Floats32) -> Floats32:
         """(relations, events). Missing where any of a relation's columns is."""
-        return self._predict(standard)[1]
+        return self._predict(standard)[1, :]
 
     def expected(self, standard: Floats32, usual: Floats32) -> Floats32:
-        """(relations, 2, events): each predicted column at its `usual` lowest and highest residual."""
+        """(relations, 2, events): each predicted column at its two `usual` residuals."""
         predicted = self._predict(standard)[0][:, None]
         bounds = predicted + usual[:, :, None] * np.sqrt(1 + predicted**2 / 16)
         ratio = self.ratios[self.terms[:, :1, None]]
         with np.errstate(all="ignore"):
-            return np.where(ratio > 0, np.expm1(bounds * np.log1p(ratio)) / ratio, bounds)
+            unlogged = np.expm1(bounds * np.log1p(ratio)) / ratio
+        return np.where(ratio > 0, unlogged, bounds)
 
     def _predict(self, standard: Floats32) -> Floats32:
         return _predict(standard, self.columns, self.ratios, self.terms, self.weights)

@@ -106,7 +106,8 @@ class RobustForest(Struct, frozen=True, tag=True):
         weights = np.empty(rows.shape)
         for tile, standard in self._tiles(rows):
             weights[tile] = self.blame(standard).weight.T + 1e-12
-        return np.divide(weights, weights.sum(axis=1, keepdims=True), out=weights)
+        weights /= weights.sum(axis=1, keepdims=True)
+        return weights
 
     def _isolate(self, points: Floats32, height_limit: int | None = None) -> Floats32:
         lengths = self.forest.path_length(_filled(points).T, height_limit)

@@ -57,7 +57,7 @@ def compress(standard: Floats32) -> Floats32:
 
 
 def expand(compressed: Floats32) -> Floats32:
-    return f32(BEND) * np.sinh(compressed / f32(BEND))
+    return np.asarray(BEND * np.sinh(compressed / BEND))
 
 
 @kernel

@@ -15,12 +15,13 @@ from stream_iforest.forest.model import fit_model
 from stream_iforest.learning.canary import made_up_faults, share_caught
 from stream_iforest.learning.memory import half_life
 from stream_iforest.learning.state import State
-from stream_iforest.records import Cells, Events, Floats
+from stream_iforest.records import Events, Floats
 from stream_iforest.settings import Settings
 
 log = logging.getLogger(__name__)
 
 _STEP = 64  # events; baselines must grow within the sample for its residuals to be of use
+_FEWEST_RESIDUALS = 256
 
 
 def generator(state: State, settings: Settings, moment: Moment) -> np.random.Generator:
@@ -91,7 +92,7 @@ def trust(
     step = max(_STEP, len(events) // 64)
     for start in range(0, len(events), step):
         part = slice(start, start + step)
-        observed = features.encode(Cells(*(plane[part] for plane in cells)), now[part]).observed
+        observed = features.encode(cells.part(part), now[part]).observed
         features.learn(observed, np.ones(len(observed.rows), np.bool_), set(), set())
         pieces.append(observed.rows)
     rows = np.concatenate(pieces)
@@ -106,7 +107,8 @@ def rebuild(
 ) -> None:
     """Fit the model anew. With `calibrate_on`, rarity also starts afresh, from those rows."""
     rng, rows = generator(state, settings, moment), state.memory.reservoir.rows
-    state.model = fit_model(rows, settings.forest, seed=int(rng.integers(2**62)))
+    training = _with_prior_residuals(rows, len(state.features.measures.columns), rng)
+    state.model = fit_model(training, settings.forest, seed=int(rng.integers(2**62)))
     state.schedule.note_rebuild(moment)
 
     def judge(some: Floats) -> tuple[np.ndarray, Floats]:
@@ -117,3 +119,16 @@ def rebuild(
         state.calibration.learn(judge(calibrate_on)[0], state.threshold)
     faults = made_up_faults(state.model, rows, len(state.features.measures.columns), rng)
     state.canary = share_caught(judge(faults)[1], state.threshold)
+
+
+def _with_prior_residuals(rows: Floats, measures: int, rng: np.random.Generator) -> Floats:
+    """Top up the residual columns that few rows fill, as when most entities come only once.
+
+    A residual is in units of its baseline's spread, so its rough shape is known beforehand.
+    """
+    missing = np.isnan(rows[:, measures:])
+    lacking = _FEWEST_RESIDUALS - (len(rows) - missing.sum(axis=0))
+    if (lacking > 0).any():
+        rows, made_up = rows.copy(), missing & (missing.cumsum(axis=0) <= lacking)
+        rows[:, measures:][made_up] = rng.laplace(scale=1.5, size=made_up.sum())
+    return rows

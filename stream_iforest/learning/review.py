@@ -53,7 +53,7 @@ def _learn(state: State, settings: Settings, moment: Moment) -> Ended:
     events = half_life(settings.reservoir, state.rate.per_second)
     priorities = memory.priorities(count, events, generator(state, settings, moment))
     sampled = memory.sample(observed.rows, priorities, lesson.rarity, learned)
-    state.schedule.note(count, sampled, np.count_nonzero(learned & (lesson.rarity > UNUSUAL)))
+    state.schedule.note(count, sampled, int((lesson.rarity[learned] > UNUSUAL).sum()))
     memory.hold(observed, priorities, tags)
 
     # 3. What an incident held is dropped if it recovered, and learned if it is the new normal.
