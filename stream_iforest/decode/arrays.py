@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from stream_iforest.decode.columns import cells_of_matrix, times_from_numbers
+from stream_iforest.decode.times import DATE_STYLES
 from stream_iforest.records import Cells, Events, Floats, Ints
+from stream_iforest.settings.input import InputSettings
 
 
 @functools.lru_cache(maxsize=64)
@@ -22,14 +24,15 @@ def _picks(paths: tuple[str, ...], width: int) -> Ints:
 
 
 class ArrayEvents(Events):
-    def __init__(self, matrix: Floats, time: str | None, first_offset: int) -> None:
+    def __init__(self, matrix: Floats, settings: InputSettings, first_offset: int) -> None:
         self._matrix = np.asarray(matrix, np.float64)
         self.offsets = np.arange(first_offset, first_offset + len(matrix))
         self.indexes = np.zeros(len(matrix), np.int64)
-        if time is None:
+        if settings.time is None:
             self.times = np.full(len(matrix), np.nan)
         else:
-            self.times = times_from_numbers(self.cells((time,)).values[:, 0])
+            numbers = self.cells((settings.time,)).values[:, 0]
+            self.times = times_from_numbers(numbers, DATE_STYLES[settings.dates])
 
     def cells(self, paths: tuple[str, ...]) -> Cells:
         return cells_of_matrix(self._matrix, _picks(paths, self._matrix.shape[1]))

@@ -58,16 +58,16 @@ def mark_long_integers(source: Ints, column: int, codes: Codes) -> None:
 
 
 @kernel
-def times_from_texts(buffer: Bytes, spans: Ints, date_order: int) -> Floats:
+def times_from_texts(buffer: Bytes, spans: Ints, date_style: int) -> Floats:
     base, times = address_of(buffer), np.empty(len(spans))
     for row in range(len(spans)):
-        times[row] = text_seconds(base + spans[row, 0], base + spans[row, 1], date_order)
+        times[row] = text_seconds(base + spans[row, 0], base + spans[row, 1], date_style)
     return times
 
 
 @kernel
-def times_from_numbers(numbers: Floats) -> Floats:
+def times_from_numbers(numbers: Floats, date_style: int) -> Floats:
     times = np.empty(len(numbers))
     for row in range(len(numbers)):
-        times[row] = epoch_seconds(numbers[row])
+        times[row] = epoch_seconds(numbers[row], date_style)
     return times

@@ -4,6 +4,7 @@ import numpy as np
 
 from stream_iforest.decode.columns import read_only
 from stream_iforest.decode.json_events import JsonEvents
+from stream_iforest.decode.library_formats import decode_with, read_msgpack
 from stream_iforest.records import Events, Messages
 from stream_iforest.settings.input import InputSettings
 
@@ -14,5 +15,7 @@ class Decoder:
 
     def decode(self, messages: Messages, paths: tuple[str, ...] = ()) -> Events:
         """`paths` are read in the same pass, so asking the events for them costs nothing more."""
+        if self.settings.format == "msgpack":
+            return decode_with(read_msgpack, messages, self.settings, paths)
         buffer, spans = read_only(messages.buffer), np.ascontiguousarray(messages.values)
         return JsonEvents(messages, buffer, spans, self.settings, paths)

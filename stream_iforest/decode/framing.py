@@ -33,7 +33,7 @@ def json_parts(message: bytes) -> list[Part]:
             return limited(list(map(bytes, _array.decode(message))))
     except (msgspec.DecodeError, RecursionError):
         pass
-    text = _text_of(message)
+    text = text_of(message, json.detect_encoding(message))
     try:
         return _parts_of(text)
     except Unreadable:
@@ -63,9 +63,10 @@ def limited(parts: list[Any]) -> list[Any]:
     return parts
 
 
-def _text_of(message: bytes) -> str:
+def text_of(message: bytes, encoding: str = "utf-8") -> str:
+    """Text that is not valid in its encoding is nearly always from Windows."""
     try:
-        return message.decode(json.detect_encoding(message))
+        return message.decode(encoding)
     except UnicodeDecodeError:
         return message.decode("cp1252", errors="replace")
 
@@ -74,7 +75,7 @@ def _parts_of(text: str) -> list[Part]:
     values: list[Any] = []
     end, at = 0, _skip(text, 0)
     if at == len(text):
-        raise Unreadable("empty", "the message is empty")
+        raise Unreadable(*limits.EMPTY)
     try:
         while at < len(text) and len(values) <= limits.EVENTS_IN_MESSAGE:
             # Text such as `2027-01-02` or `10 20` is not a run of numbers.

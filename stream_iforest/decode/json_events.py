@@ -11,7 +11,7 @@ from stream_iforest.decode.connect import with_decimals
 from stream_iforest.decode.framing import Broken, Part, json_parts
 from stream_iforest.decode.json_scan import DECIMALS, EVENT, IRREGULAR, SKIPPED, Scan, scan
 from stream_iforest.decode.objects import from_json
-from stream_iforest.decode.times import DATE_ORDERS, WORDY, wordy_seconds
+from stream_iforest.decode.times import DATE_STYLES, WORDY, wordy_seconds
 from stream_iforest.paths import KAFKA_KEY, leaves
 from stream_iforest.records import Bytes, Cells, Events, Ints, Messages, Refusal
 from stream_iforest.settings.input import InputSettings
@@ -50,7 +50,7 @@ class JsonEvents(Events):
     ) -> None:
         """`spans` has each message's JSON, and `parts_of(row)` the events of an irregular one."""
         self._messages, self._buffer, self._paths = messages, buffer, paths
-        self._time = settings.time, DATE_ORDERS[settings.date_order]
+        self._time = settings.time, DATE_STYLES[settings.dates]
         self._rows: Ints | slice = slice(None)  # each event's message
         self._scan = scan(buffer, spans, paths, *self._time, unwrap=True)
         self.offsets, self.indexes = messages.offsets, np.zeros(len(spans), np.int64)

@@ -46,7 +46,7 @@ def scan(
     spans: Ints,
     paths: tuple[str, ...],
     time: str | None = None,
-    date_order: int = 0,
+    date_style: int = 0,
     *,
     unwrap: bool,
 ) -> Scan:
@@ -63,7 +63,7 @@ def scan(
     )
     # The stack, the tokens, then room for an unescaped string.
     work = np.empty((_STACK_ROWS + _BARE + 3 + len(paths) + len(buffer) // 24, 3), np.int64)
-    _scan(buffer, spans, table, slots, date_order, unwrap, work, *found)
+    _scan(buffer, spans, table, slots, date_style, unwrap, work, *found)
     return Scan(*found)
 
 
@@ -147,7 +147,7 @@ def _scan(
     messages: Ints,
     table: Ints,
     slots: Ints,
-    date_order: int,
+    date_style: int,
     unwrap: bool,
     work: Ints,
     verdicts: Bytes,
@@ -179,4 +179,4 @@ def _scan(
             values[row, column], codes[row, column], kinds[row, column] = value, code, kind
         if slots[-1] >= 0 and LITERAL <= tokens[slots[-1], 2] <= ESCAPED:
             at, end = _text_of(tokens, slots[-1], scratch)
-            times[row] = text_seconds(at, end, date_order)
+            times[row] = text_seconds(at, end, date_style)

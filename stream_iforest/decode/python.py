@@ -91,7 +91,7 @@ def _from_array(
         array.dtype.kind in "iu" and -(2**53) < array.min(initial=0) <= array.max(initial=0) < 2**53
     )
     if array.ndim == 2 and exact and not np.ma.isMaskedArray(array):
-        return ArrayEvents(array, settings.time, first_offset)
+        return ArrayEvents(array, settings, first_offset)
     return _from_objects(array.tolist(), settings, paths, first_offset)
 
 
@@ -106,8 +106,8 @@ def _from_frame(
         if settings.time in frame.index.names and settings.time not in (None, *frame.columns):
             frame = frame.reset_index(settings.time)
         try:
-            frame = pa.RecordBatch.from_pandas(frame, preserve_index=False, nthreads=1)
-        except (pa.ArrowException, OverflowError):  # a column of mixed types
+            frame = pa.Table.from_pandas(frame, preserve_index=False, nthreads=1)
+        except (pa.ArrowException, OverflowError, ValueError):  # such as a column of mixed types
             rows = frame.astype(object).where(frame.notna(), None).to_dict("records")
             return _from_objects(rows, settings, paths, first_offset)
     if not isinstance(frame, pa.RecordBatch):

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from stream_iforest.decode import columns
 from stream_iforest.decode.objects import strict
-from stream_iforest.decode.times import DATE_ORDERS, WORDY, wordy_seconds
+from stream_iforest.decode.times import DATE_STYLES, WORDY, wordy_seconds
 from stream_iforest.records import BOOLEAN, NUMBER, TEXT, Bytes, Cells, Events, Ints
 from stream_iforest.settings.input import InputSettings
 
@@ -35,7 +35,7 @@ class TableEvents(Events):
         self.offsets, self.indexes = offsets, np.zeros(len(offsets), np.int64)
         self.times = np.full(len(offsets), np.nan)
         if settings.time in self._leaves:
-            self._read_times(settings.time, DATE_ORDERS[settings.date_order])
+            self._read_times(settings.time, DATE_STYLES[settings.dates])
 
     def cells(self, paths: tuple[str, ...]) -> Cells:
         found = [self._leaves.get(path) for path in paths]
@@ -56,17 +56,17 @@ class TableEvents(Events):
         names = part.column_names
         return [dict(zip(names, row, strict=True)) for row in zip(*values, strict=True)]
 
-    def _read_times(self, path: str, date_order: int) -> None:
+    def _read_times(self, path: str, date_style: int) -> None:
         column = self._leaves[path]
         if pa.types.is_timestamp(column.type):
             self.times = _floats(column.cast(pa.int64())) / _PER_SECOND[column.type.unit]
         elif _is_numeric(column):
-            self.times = columns.times_from_numbers(self.cells((path,)).values[:, 0])
+            self.times = columns.times_from_numbers(self.cells((path,)).values[:, 0], date_style)
         else:
-            self.times = columns.times_from_texts(*_texts(column), date_order)
+            self.times = columns.times_from_texts(*_texts(column), date_style)
             wordy = np.flatnonzero(self.times == WORDY)
             texts = column.take(wordy).to_pylist()
-            self.times[wordy] = [wordy_seconds(str(text), date_order) for text in texts]
+            self.times[wordy] = [wordy_seconds(str(text), date_style) for text in texts]
 
 
 def _leaves(names: list[str], arrays: list[Any]) -> Iterator[tuple[str, Any]]:

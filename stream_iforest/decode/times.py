@@ -12,10 +12,10 @@ from stream_iforest.decode.numbers import LOWER_CASE, MINUS, PLUS, POINT, ZERO, 
 from stream_iforest.decode.text import SPACE, trimmed
 from stream_iforest.kernel import inlined, kernel
 
-DATE_ORDERS = {None: 0, "day_first": 1, "month_first": 2}
+DATE_STYLES = {None: 0, "day_first": 1, "month_first": 2, "spreadsheet": 3}
 WORDY = np.inf  # what the kernel gives for a text that `wordy_seconds` may be able to read
 
-_DAY_FIRST, _MONTH_FIRST = DATE_ORDERS["day_first"], DATE_ORDERS["month_first"]
+_, _DAY_FIRST, _MONTH_FIRST, _SPREADSHEET = DATE_STYLES.values()
 _SLASH, _COLON, _COMMA, _LETTER_T, _LETTER_Z = b"/:,tz"
 _AM, _PM, _UTC, _GMT = map(spelled, ["am", "pm", "UTC", "GMT"])
 _FIRST_SECOND, _LAST_SECOND = -62_135_596_800, 253_402_300_799  # the years 1 to 9999
@@ -35,8 +35,10 @@ def _seconds_of(year: int, month: int, day: int, hour: int, minute: int, second:
 
 
 @kernel
-def epoch_seconds(number: float) -> float:
+def epoch_seconds(number: float, style: int) -> float:
     """A number's size tells its unit. Digits such as 20270102 and 20270102063114 are a date."""
+    if style == _SPREADSHEET and 0 < number < 1e6:  # days, of which 1970 began the 25,569th
+        return np.rint((number - 25_569) * 86_400e3) / 1e3  # type: ignore[no-any-return]
     packed = number * 1e6 if number < 1e8 else number
     if 1990e10 < packed < 2100e10 and number == np.floor(number):
         date, time = divmod(int(packed), 1_000_000)
@@ -60,7 +62,7 @@ def _integer(at: int, end: int, most: int) -> tuple[int, int]:
 
 
 @inlined
-def _read_date(start: int, end: int, order: int) -> tuple[int, float]:
+def _read_date(start: int, end: int, style: int) -> tuple[int, float]:
     """Three numbers: where they end, and their midnight."""
     at, first = _integer(start, end, 4)
     separator, year_first = byte_at(at, end), at - start == 4
@@ -71,12 +73,12 @@ def _read_date(start: int, end: int, order: int) -> tuple[int, float]:
     if byte_at(middle_end, end) != separator or at == middle_end + 1:
         return at, WORDY
     if year_first:
-        first, last, order = last, first, _DAY_FIRST
+        first, last, style = last, first, _DAY_FIRST
     elif at - middle_end == 3:
         last += 2000 if last < 70 else 1900
-    if order == _MONTH_FIRST:
+    if style == _MONTH_FIRST:
         first, middle = middle, first
-    elif order != _DAY_FIRST and separator != POINT:
+    elif style != _DAY_FIRST and separator != POINT:
         return at, np.nan
     return at, _seconds_of(last, middle, first, 0, 0, 0)
 
@@ -124,13 +126,13 @@ def _read_zone(at: int, end: int) -> float:
 
 
 @kernel
-def text_seconds(at: int, end: int, order: int) -> float:
+def text_seconds(at: int, end: int, style: int) -> float:
     """The time that a text of digits and signs gives; else WORDY, or NaN if it can be none."""
     at, end = trimmed(at, end)
     number, _ = read_number(at, end)
     if number == number or end - at < 6:
-        return epoch_seconds(number)
-    at, midnight = _read_date(at, end, order)
+        return epoch_seconds(number, style)
+    at, midnight = _read_date(at, end, style)
     if at == end or not midnight < WORDY:
         return midnight
     at += byte_at(at, end) == _COMMA
@@ -145,7 +147,7 @@ def text_seconds(at: int, end: int, order: int) -> float:
 
 
 @functools.lru_cache(maxsize=1024)
-def wordy_seconds(text: str, order: int) -> float:
+def wordy_seconds(text: str, style: int) -> float:
     """A time with names in it, such as `Sat, 02 Jan 2027 06:31:14 GMT`. Without a zone, UTC."""
     from dateutil import parser
 
@@ -153,7 +155,7 @@ def wordy_seconds(text: str, order: int) -> float:
         return np.nan
     text = re.sub(r"(/\d{4}):", r"\1 ", text)  # as in a web server's log
     text = re.sub(r"(?:GMT|UTC)(?=[+-]\d)| \(.*\)$", "", text)  # as JavaScript writes it
-    day_first = order == _DAY_FIRST or bool(re.match(r"\s*\d\d?\.", text))
+    day_first = style == _DAY_FIRST or bool(re.match(r"\s*\d\d?\.", text))
     day_first &= not re.match(r"\s*\d{4}", text)
     try:
         with warnings.catch_warnings(action="error"):  # such as a zone that it does not know

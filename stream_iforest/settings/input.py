@@ -22,7 +22,14 @@ class InputSettings(Section, frozen=True):
             " microseconds or nanoseconds. Without it, the Kafka record's time."
         ),
     ] = None
-    date_order: Annotated[
-        Literal["day_first", "month_first"] | None,
-        doc("How to read a date such as 01/02/2027. In a file, its other dates usually tell."),
+    dates: Annotated[
+        Literal["day_first", "month_first", "spreadsheet"] | None,
+        doc(
+            "How to read a time such as 01/02/2027, or a spreadsheet's count of days."
+            " In a file, a day past the 12th usually tells the order."
+        ),
+    ] = None
+    decimal: Annotated[
+        Literal["point", "comma"] | None,
+        doc("The decimal mark of a CSV file in which nothing tells what 1,234 means."),
     ] = None

@@ -1,0 +1,85 @@
+"""A file as blocks of bytes, of UTF-8 text, or of whole lines."""
+
+import codecs
+import functools
+import io
+import itertools
+import json
+from collections.abc import Callable, Iterator
+from typing import IO, Any, NamedTuple
+
+from stream_iforest.decode.limits import MESSAGE_BYTES
+from stream_iforest.records import Events
+from stream_iforest.settings.input import InputSettings
+
+BLOCK_BYTES = 2**20
+BATCH_RECORDS = 16_384
+
+_COMPRESSIONS = {b"\x1f\x8b\x08": "gzip", b"BZh9": "bz2", b"\x28\xb5\x2f\xfd": "zstd"}
+
+
+class Batch(NamedTuple):
+    """Some records of a file that are read but not yet decoded."""
+
+    records: int
+    decode: Callable[[InputSettings, tuple[str, ...]], Events]
+    share: float = 0  # how far into the file they end, where its position does not tell
+
+
+class BlockFile(io.RawIOBase):
+    """Blocks as a file again, for the libraries that want one."""
+
+    def __init__(self, blocks: Iterator[bytes]) -> None:
+        self._blocks, self._rest = blocks, memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, out: Any) -> int:
+        self._rest = self._rest or memoryview(next(self._blocks, b""))
+        size = min(len(out), len(self._rest))
+        out[:size], self._rest = self._rest[:size], self._rest[size:]
+        return size
+
+
+def blocks_of(file: IO[bytes]) -> Iterator[bytes]:
+    """A file's bytes, decompressed if need be."""
+    head = file.read(BLOCK_BYTES)
+    blocks = itertools.chain([head], iter(functools.partial(file.read, BLOCK_BYTES), b""))
+    for magic, compression in _COMPRESSIONS.items():
+        if head.startswith(magic):
+            import pyarrow as pa
+
+            packed = pa.PythonFile(io.BufferedReader(BlockFile(blocks)), "r")
+            stream = pa.CompressedInputStream(packed, compression)
+            return iter(functools.partial(stream.read, BLOCK_BYTES), b"")
+    return blocks
+
+
+def text_blocks(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    """The same text without a byte-order mark, and in UTF-8 if it was in UTF-16."""
+    head = next(blocks, b"")
+    encoding = json.detect_encoding(head)
+    if encoding.startswith("utf-8"):
+        return itertools.chain([head.removeprefix(codecs.BOM_UTF8)], blocks)
+    texts = codecs.iterdecode(itertools.chain([head], blocks), encoding, "replace")
+    return map(str.encode, texts)
+
+
+def whole_lines(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    """Blocks that end in a newline, whatever ended their lines. An overlong line is cut."""
+    rest = b""
+    for block in blocks:
+        # A carriage return at the very end may be half of a line end.
+        cut = max(block.rfind(b"\n"), block.rfind(b"\r", 0, -1)) + 1
+        if cut:
+            yield _with_newlines(rest + block[:cut])
+            rest = block[cut:]
+        elif len(rest) <= MESSAGE_BYTES:
+            rest += block
+    if rest:
+        yield _with_newlines(rest + b"\n")
+
+
+def _with_newlines(text: bytes) -> bytes:
+    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text

@@ -1,0 +1,114 @@
+"""How well the rarities of a backtest agree with labels, in memory that does not grow."""
+
+import math
+
+import numpy as np
+from msgspec import Struct, structs
+
+from stream_iforest.decode import cells_of
+from stream_iforest.errors import UserError, did_you_mean
+from stream_iforest.paths import leaves
+from stream_iforest.records import MISSING, UNUSABLE, Cells, Events, Flags, Result
+from stream_iforest.settings import Settings
+
+SHARES = (1e-2, 1e-3, 1e-4, 1e-5, 1e-6)
+PER_DAY = (240, 24, 1)
+
+_WORDS = ["no", "n", "normal", "ok", "healthy", "benign", "inlier", "good", "negative"]
+_HEALTHY = [0, False, *(spell(word) for word in _WORDS for spell in (str, str.upper, str.title))]
+_SPARE_BITS = 10  # of a float32: rarities within 1 part in 8,000 count as tied
+
+
+class Catch(Struct):
+    """What a threshold flags."""
+
+    budget: str
+    caught: int  # labelled anomalies
+    false: int  # other events
+
+
+class Quality(Struct):
+    """Over the scored events. The three figures are None unless both classes are there."""
+
+    label: str
+    anomalies: int
+    scored: int
+    roc_auc: float | None
+    average_precision: float | None
+    precision_at_n: float | None  # N is the number of anomalies
+    catches: list[Catch]
+
+
+def without_label(settings: Settings, label: str) -> Settings:
+    """The same settings, under which the label cannot reach the model."""
+    entity = [settings.entity] if isinstance(settings.entity, str) else settings.entity or []
+    windowed = [value for window in settings.windows for value in structs.astuple(window)]
+    if label in (settings.input.time, *entity, *windowed):
+        raise UserError(f'--label "{label}" is also the time, the entity or the field of a window')
+    fields = settings.fields
+    if isinstance(fields, dict):
+        fields = {path: kind for path, kind in fields.items() if path != label}
+    elif fields is not None:
+        fields = [path for path in fields if path != label]
+    if settings.fields and not fields:
+        raise UserError(f'--label "{label}" leaves nothing in `fields` to score')
+    ignore = list(dict.fromkeys([*settings.ignore, label]))
+    return structs.replace(settings, fields=fields, ignore=ignore)
+
+
+def are_anomalies(labels: Cells) -> Flags:
+    """Any label but 0, false, an empty one or a word such as `normal` marks an anomaly."""
+    present = ~np.isin(labels.kinds[:, 0], (MISSING, UNUSABLE))
+    return present & ~np.isin(labels.codes[:, 0], cells_of(_HEALTHY).codes)
+
+
+class Labels:
+    def __init__(self, path: str) -> None:
+        self.path, self._seen = path, False
+        self._fields: list[str] = []
+        self._counts = np.zeros((2**31 >> _SPARE_BITS, 2), np.int64)  # by rarity, then by label
+        self._flagged = np.zeros(2, np.int64)
+
+    def add(self, events: Events, result: Result) -> Flags:
+        """Count a batch. Returns which of its events are labelled as anomalies."""
+        cells = events.cells((self.path,))
+        if not self._seen and len(events):
+            self._fields = list(leaves(events.originals([0])[0]))
+            self._seen = self.path in self._fields or bool(cells.kinds.any())
+        anomalies, scored = are_anomalies(cells), ~np.isnan(result.rarity)
+        rarity = np.abs(result.rarity[scored]).astype(np.float32)
+        np.add.at(
+            self._counts.ravel(), (rarity.view(np.int32) >> _SPARE_BITS) * 2 + anomalies[scored], 1
+        )
+        self._flagged += np.bincount(anomalies[result.flagged], minlength=2)
+        return anomalies
+
+    def quality(self, events_per_day: float | None) -> Quality:
+        from sklearn.metrics import average_precision_score, roc_auc_score
+
+        if self._fields and not self._seen:
+            hint = did_you_mean(self.path, self._fields)
+            raise UserError(f'--label "{self.path}" is in no event{hint}')
+        bins = np.flatnonzero(self._counts.any(axis=1))[::-1]
+        rarity, counts = (bins << _SPARE_BITS).astype(np.int32).view(np.float32), self._counts[bins]
+        healthy, anomalies = counts.sum(axis=0).tolist()
+        shares = {f"false_alarm_share {share:g}": share for share in SHARES}
+        if events_per_day:
+            shares |= {f"false_alarms_per_day {n}": n / events_per_day for n in PER_DAY}
+        catches = [Catch("as run", *self._flagged[::-1].tolist())]
+        for budget, share in shares.items():
+            over = counts[rarity > -math.log10(share)].sum(axis=0)
+            catches.append(Catch(budget, *over[::-1].tolist()))
+        if not (healthy and anomalies):
+            return Quality(self.path, anomalies, healthy + anomalies, None, None, None, catches)
+        truth, score, weight = np.tile([0, 1], len(bins)), rarity.repeat(2), counts.ravel()
+        above = np.vstack([(0, 0), counts.cumsum(axis=0)])
+        return Quality(
+            self.path,
+            anomalies,
+            healthy + anomalies,
+            float(roc_auc_score(truth, score, sample_weight=weight)),
+            float(average_precision_score(truth, score, sample_weight=weight)),
+            float(np.interp(anomalies, above.sum(axis=1), above[:, 1])) / anomalies,
+            catches,
+        )
