@@ -80,7 +80,9 @@ class Features(Struct, dict=True):
             self.columns.index(structs.replace(column, context=None)) for column in self.columns
         ]
 
-    def encode(self, cells: Cells, now: Floats, *, frozen: bool = False) -> Encoded:
+    def encode(
+        self, cells: Cells, now: Floats, times: Floats | None = None, *, frozen: bool = False
+    ) -> Encoded:
         """`frozen` changes nothing, and so leaves out windows and counters."""
         count, follows = len(now), self.measures.windows or self.measures.counters
         rows, evidence = np.zeros((count, len(self.columns))), np.zeros(count, np.float32)

@@ -23,6 +23,11 @@ _FIRST_PAUSE = 2000  # events
 _LONGEST_PAUSE = 1_000_000
 
 
+def sample_size(settings: Settings) -> int:
+    """How many events the warm-up lasts, and later decisions rest on."""
+    return 256 if settings.series else SAMPLE_SIZE
+
+
 class Survey(Struct):
     fields: dict[str, Field] = field(default_factory=dict)
     sample: Sample | None = field(default_factory=Sample)

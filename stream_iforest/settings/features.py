@@ -1,9 +1,11 @@
 """Settings of what is scored. They stand at the top level of the config."""
 
 from typing import Annotated, Literal
+from zoneinfo import ZoneInfo, available_timezones
 
 from msgspec import field
 
+from stream_iforest.errors import did_you_mean
 from stream_iforest.settings.base import Section, Span, doc
 
 Role = Literal["number", "category", "counter"]
@@ -49,6 +51,20 @@ class FeatureSettings(Section, frozen=True):
             " `[{count: true, over: 1m}, {sum: amount, over: 1h}, {distinct: ip, over: 10m}]`."
         ),
     ] = field(default_factory=list)
+    series: Annotated[
+        bool,
+        doc("Whether events sample a signal over time, so that recent values and season matter."),
+    ] = False
+    time_zone: Annotated[
+        str, doc("Whose days and weeks the seasons of a `series` follow, such as `Europe/Berlin`.")
+    ] = "UTC"
+
+    def __post_init__(self) -> None:
+        try:
+            ZoneInfo(self.time_zone)
+        except (KeyError, ValueError, OSError):
+            hint = did_you_mean(self.time_zone, available_timezones())
+            raise ValueError(f'time_zone "{self.time_zone}" is not a known zone{hint}') from None
 
     @property
     def entity_paths(self) -> list[str]:
