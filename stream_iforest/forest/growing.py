@@ -1,14 +1,16 @@
 """Growing isolation trees (Liu, Ting and Zhou, 2008), in the layout of `nodes.py`."""
 
+from typing import Any
+
 import numpy as np
 from numpy.random import Generator
 
-from stream_iforest.forest.nodes import Indexes, Ints32
+from stream_iforest.forest.nodes import SLOPE, Indexes, Ints32
 from stream_iforest.forest.planes import best_plane
 from stream_iforest.forest.sampling import draw_column, draw_rows, draw_subset
 from stream_iforest.forest.units import Rows
 from stream_iforest.kernel import inlined, kernel
-from stream_iforest.records import Flags, Floats, Floats32, Ints
+from stream_iforest.records import Codes, Flags, Floats, Floats32, Ints
 
 
 @kernel
@@ -60,11 +62,17 @@ def grow_trees(
                         rows, units, weights, rng, members, candidates, varying, values,
                         planes[node],
                     )  # fmt: skip
-                if varying:
+                if varying and end - start == 2:
+                    # A third of a full tree's splits: two leaves, with no rows to move.
+                    columns[node], thresholds[node] = 2 * column, cut
+                    for _ in range(2):
+                        node += 1
+                        columns[node], thresholds[node], sizes[node] = 0, np.nan, 1
+                elif varying:
                     sign, threshold, light = _split(members, values, cut)
                     columns[node], thresholds[node] = 2 * column + (sign < 0), threshold
                     if planes is not None:
-                        planes[node, 1] *= sign
+                        planes[node, SLOPE] *= sign
                     waiting = _push(pending, waiting, start + light, end, depth + 1, varying)
                     waiting = _push(pending, waiting, start, start + light, depth + 1, varying)
             node += 1
@@ -79,9 +87,9 @@ def _push(pending: Ints, waiting: int, start: int, end: int, depth: int, varying
 
 
 @inlined
-def _split(members: Indexes, values: Floats32, cut: float) -> tuple[float, float, int]:
+def _split(members: Codes, values: Floats32, cut: np.float32) -> tuple[np.float32, np.float32, Any]:
     """Move the smaller side of `cut` to the front. Gives the test for it, and its size."""
-    balance = 0
+    balance = np.int64(0)
     for i in range(len(members)):
         balance += np.int64(values[i] > cut) - np.int64(values[i] <= cut)
     sign, threshold = np.float32(1), cut

@@ -83,7 +83,8 @@ def allocate(count: int, dtype: Any) -> NDArray[Any]:
     """A flat array of `count` vectors of zeros. `load` and `store` take no other."""
     room = np.zeros(count * BYTES + _ALIGNMENT, np.uint8)
     start = np.int64(-room.ctypes.data % _ALIGNMENT)
-    return room[start : start + count * BYTES].view(dtype)
+    vectors: NDArray[Any] = room[start : start + count * BYTES].view(dtype)
+    return vectors
 
 
 @_operation(like=0)

@@ -26,7 +26,7 @@ def best_plane(
     varying: int,
     values: Floats32,
     plane: Floats32,
-) -> tuple[int, int, float]:
+) -> tuple[int, int, np.float32]:
     """Try random planes over two columns, and keep the one whose best cut gains most.
 
     Fills `plane`, and `values` with the members' projections. Gives the new `varying` (0 when
@@ -66,7 +66,7 @@ def best_plane(
 
 
 @kernel
-def best_cut_of(ordered: Floats32, spreads: Floats) -> tuple[float, float]:
+def best_cut_of(ordered: Floats32, spreads: Floats) -> tuple[float, np.float32]:
     """The cut of sorted values that maximises 1 - (sd(left) + sd(right)) / 2 / sd(all).
 
     The gain is -1 when the values are all equal. Each side's sums are taken from its own end,

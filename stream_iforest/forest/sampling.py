@@ -43,7 +43,7 @@ def draw_column(
     candidates: Ints,
     varying: int,
     values: Floats32,
-) -> tuple[int, int, float, float]:
+) -> tuple[int, int, np.float32, np.float32]:
     """Draw one of `candidates[:varying]` that varies among `members`, and read it into `values`.
 
     A column found constant moves behind the others, so that no descendant tries it again. Gives

@@ -85,9 +85,9 @@ class Forest(Struct, frozen=True, dict=True, eq=False, tag=True):
             trees, size, depth, min(max_columns or width, len(candidates)), bootstrap,
             np.zeros(count, np.bool_), candidates, *nodes, planes,
         )  # fmt: skip
-        columns, thresholds, sizes = (array[:used].copy() for array in nodes)
-        planes = None if planes is None else planes[:used].copy()
-        return cls(trees, units, columns, thresholds, sizes, planes)
+        for array in nodes if planes is None else (*nodes, planes):
+            array.resize((used, *array.shape[1:]), refcheck=False)
+        return cls(trees, units, *nodes, planes)
 
     @property
     def sample_size(self) -> int:
@@ -117,6 +117,12 @@ class Forest(Struct, frozen=True, dict=True, eq=False, tag=True):
         shortenings = np.zeros(rows.shape)
         self.pruned(height_limit)._walk(self._checked(rows), shortenings)
         return shortenings
+
+    def shares(self, rows: Rows) -> Floats:
+        """The positive `contributions`, scaled so that each row's sum to 1."""
+        shares = np.maximum(self.contributions(rows), 1e-12)
+        shares /= shares.sum(axis=1, keepdims=True)
+        return shares
 
     def pruned(self, height: int | None) -> Self:
         """The same trees, with the nodes at depth `height` as leaves."""

@@ -1,16 +1,18 @@
 """Trees see float32 values, centred and scaled in float64 first, so that units do not matter."""
 
 import math
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from stream_iforest.kernel import inlined, kernel
 from stream_iforest.records import Floats, Floats32
 
-Rows = Floats | Floats32
+Rows = NDArray[Any]  # (rows, columns) of float64 or float32
 
 # In typical deviations. Far enough to isolate a row at once, near enough to square.
-FARTHEST = 2.0**60
+FARTHEST = np.float32(2.0**60)
 WITNESSES = 15
 # A prime stride visits each row once, far from the last, so sorted rows give a fair sample.
 STRIDE = 2_147_483_647
@@ -19,9 +21,9 @@ STRIDE = 2_147_483_647
 @inlined
 def in_units(value: float, scale: float, shift: float) -> np.float32:
     """NaN stays NaN, since it fails both comparisons."""
-    value = value * scale - shift
-    value = FARTHEST if value > FARTHEST else value
-    return np.float32(-FARTHEST if value < -FARTHEST else value)
+    near = np.float32(value * scale - shift)
+    near = FARTHEST if near > FARTHEST else near
+    return -FARTHEST if near < -FARTHEST else near
 
 
 @inlined

@@ -1,0 +1,78 @@
+"""Whatever scikit-learn takes as X, as dense rows in pieces of bounded size."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+from joblib import effective_n_jobs
+from scipy.sparse import issparse
+from sklearn.utils.validation import validate_data
+
+from stream_iforest.forest.ranks import ROWS
+from stream_iforest.forest.units import Rows
+from stream_iforest.records import Floats
+
+Matrix = Any  # an array of floats, or a CSR matrix
+
+_FLOATS = np.dtype(np.float64), np.dtype(np.float32)
+_PIECE_CELLS = 2**20
+_MOST_COPIED_CELLS = 2**25
+
+
+def checked(estimator: Any, data: Any, *, fitting: bool = False) -> Matrix:
+    """`validate_data`, except for a plain array, whose row is scored in a fraction of that time."""
+    if (
+        type(data) is np.ndarray
+        and data.ndim == 2
+        and data.size
+        and data.dtype in _FLOATS
+        and not hasattr(estimator, "feature_names_in_")
+    ):
+        if fitting:
+            estimator.n_features_in_ = data.shape[1]
+        if data.shape[1] == estimator.n_features_in_:
+            return data
+    return validate_data(
+        estimator, data, reset=fitting, accept_sparse="csr", dtype=_FLOATS, ensure_all_finite=False
+    )
+
+
+def weighted(matrix: Matrix, weights: Floats, rng: np.random.Generator) -> Matrix:
+    """Rows drawn evenly in proportion to `weights`. Whole weights repeat their rows exactly."""
+    ends = np.cumsum(weights)
+    count = int(np.count_nonzero(weights))
+    if not np.any(weights % 1):
+        count = min(int(ends[-1]), max(count, _MOST_COPIED_CELLS // matrix.shape[1]))
+    marks = (np.arange(count) + rng.uniform(0.01, 0.99)) * (ends[-1] / count)
+    return matrix[np.searchsorted(ends, marks)]
+
+
+def training_rows(matrix: Matrix, sample_size: int, seed: int) -> Rows:
+    """All rows, or a sample of a sparse matrix that is too large to make dense."""
+    count, width = matrix.shape
+    if issparse(matrix) and count > (most := max(sample_size, _MOST_COPIED_CELLS // width)):
+        matrix = matrix[np.random.default_rng(seed).choice(count, most, replace=False)]
+    return _dense(matrix)
+
+
+def in_pieces(compute: Callable[[Rows], Floats], matrix: Matrix, n_jobs: int | None) -> Floats:
+    """`compute` of all rows, on `n_jobs` threads."""
+    count, width = matrix.shape
+    if count * width <= _PIECE_CELLS // 16:
+        return compute(_dense(matrix))
+    threads = effective_n_jobs(n_jobs)
+    size = ROWS * max(1, min(_PIECE_CELLS // width, count // threads + ROWS) // ROWS)
+
+    def piece(start: int) -> Floats:
+        return compute(_dense(matrix[start : start + size]))
+
+    with ThreadPoolExecutor(threads) as pool:
+        return np.concatenate(
+            list((pool.map if threads > 1 else map)(piece, range(0, count, size)))
+        )
+
+
+def _dense(matrix: Matrix) -> Rows:
+    rows: Rows = matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+    return rows
