@@ -1,0 +1,63 @@
+"""What the reports and the dashboard share: templates that escape every value, and charts."""
+
+import json
+from typing import Any, NamedTuple
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+
+class Table(NamedTuple):
+    """Cells are text already, so that a terminal can show the same table."""
+
+    title: str
+    columns: list[str]
+    rows: list[list[str]]
+    note: str = ""
+
+
+def printable(text: str, longest: int = 300) -> str:
+    """Users' text, cut short, with control and invisible characters spelled out.
+
+    >>> printable("a\\x1b[2Jb" + "c" * 99, 8)
+    'a\\\\x1b[2Jbcc…'
+    """
+    shown = text[:longest]
+    if not shown.isprintable():
+        shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in shown)
+    return shown + "…" * (len(text) > longest)
+
+
+def value(item: Any, longest: int = 80) -> str:
+    """Any JSON value as short text.
+
+    >>> value(9400.0), value(0.1 + 0.2), value("m-17"), value({"a": None})
+    ('9,400', '0.3', 'm-17', '{"a": null}')
+    """
+    if isinstance(item, float):
+        return f"{item:,.10g}"
+    text = item if isinstance(item, str) else json.dumps(item, ensure_ascii=False)
+    return printable(text, longest)
+
+
+def count(number: int, noun: str = "") -> str:
+    """
+    >>> count(1234), count(1, "alert"), count(2, "entity")
+    ('1,234', '1 alert', '2 entities')
+    """
+    if noun and number != 1:
+        noun = f"{noun[:-1]}ies" if noun.endswith("y") else f"{noun}s"
+    return f"{number:,} {noun}".rstrip()
+
+
+_templates = Environment(
+    loader=PackageLoader(__name__),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.filters.update(value=value, count=count)
+
+
+def render(template: str, **values: Any) -> str:
+    return _templates.get_template(template).render(values)

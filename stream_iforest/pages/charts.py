@@ -1,0 +1,121 @@
+"""Charts as a few SVG paths, which `parts.chart` frames and labels.
+
+A plotting library would take longer to import than most backtests take to run.
+"""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from stream_iforest.records import Floats
+
+MOST_TICKS = 8
+_TIME_STEPS = {
+    "s": ((1, 2, 5, 15, 30), "%H:%M:%S"),
+    "m": ((1, 2, 5, 15, 30), "%H:%M"),
+    "h": ((1, 3, 6, 12), "%b %d %H:%M"),
+    "D": ((1, 2, 7, 14), "%Y-%m-%d"),
+    "M": ((1, 2, 3, 6), "%b %Y"),
+    "Y": ((1, 2, 5, 20, 100, 2000), "%Y"),
+}
+
+
+class Axis(NamedTuple):
+    low: float
+    high: float
+    ticks: dict[float, str]
+    bend: Callable[[Any], Any] = np.positive
+
+    def percent(self, values: ArrayLike) -> Any:
+        low, high = self.bend(self.low), self.bend(self.high)
+        return 100 * (self.bend(np.clip(values, self.low, self.high)) - low) / (high - low)
+
+
+def numbers(low: float, high: float) -> Axis:
+    """
+    >>> list(numbers(0.31, 0.74).ticks.values())
+    ['0.4', '0.5', '0.6', '0.7']
+    """
+    high = high if high > low else low + 1
+    power = 10.0 ** math.floor(math.log10((high - low) / MOST_TICKS))
+    step = next(n * power for n in (1, 2, 5, 10) if high - low <= n * power * MOST_TICKS)
+    ticks = [n * step for n in range(math.ceil(low / step), math.floor(high / step) + 1)]
+    return Axis(low, high, {tick: f"{tick:,.12g}" for tick in ticks})
+
+
+def logarithmic(high: float) -> Axis:
+    """From 0, so that a count of 1 has a height."""
+    leads = (1, 2, 5) if high < 300 else (1,)
+    ticks = [0, *(lead * 10**power for power in range(20) for lead in leads)]
+    high = max(high, 1) * 1.15
+    return Axis(0, high, {tick: f"{tick:,}" for tick in ticks if tick <= high}, np.log1p)
+
+
+def times(low: float, high: float) -> Axis:
+    """Epoch seconds, with ticks at round times of UTC.
+
+    >>> list(times(1357016400, 1388548800).ticks.values())[:2]
+    ['Mar 2013', 'May 2013']
+    """
+    for unit, (steps, spelling) in _TIME_STEPS.items():
+        kind = f"M8[{unit}]"
+        first, last = np.array([int(low), int(high)], "M8[s]").astype(kind).astype(int).tolist()
+        for step in steps:
+            if last - first < step * MOST_TICKS:
+                ticks = np.arange(first // step + 1, last // step + 1) * step
+                moments = ticks.astype(kind).astype("M8[s]")
+                labels = {t.astype(int): t.item().strftime(spelling) for t in moments}
+                return Axis(low, high, labels)
+    return numbers(low, high)
+
+
+class Layer(NamedTuple):
+    shape: str
+    style: str  # calm, alarm, third, fourth or limit
+    legend: str
+    path: str
+
+
+@dataclass
+class Chart:
+    x: Axis
+    y: Axis
+    x_label: str
+    layers: list[Layer] = field(default_factory=list)
+
+    def bars(self, edges: ArrayLike, heights: ArrayLike, style: str, legend: str) -> None:
+        outline = np.concatenate([[0], np.repeat(np.nan_to_num(heights), 2), [0]])
+        path = "M" + " ".join(self._points(np.repeat(edges, 2), outline))
+        self.layers.append(Layer("bars", style, legend, path))
+
+    def line(self, x: ArrayLike, y: ArrayLike, style: str, legend: str) -> None:
+        if points := self._points(x, y):
+            self.layers.append(Layer("line", style, legend, "M" + " ".join(points)))
+
+    def dots(self, x: ArrayLike, y: ArrayLike, style: str, legend: str) -> None:
+        if points := self._points(x, y):
+            self.layers.append(Layer("dots", style, legend, "".join(f"M{p}h0" for p in points)))
+
+    def _points(self, x: ArrayLike, y: ArrayLike) -> list[str]:
+        pairs = zip(self.x.percent(x).tolist(), self.y.percent(y).tolist(), strict=True)
+        return [f"{x:.2f},{100 - y:.1f}" for x, y in pairs if not math.isnan(x + y)]
+
+
+def histogram(
+    edges: Floats, counts: Mapping[str, ArrayLike], x_label: str, cut: float | None = None
+) -> Chart:
+    """Series laid over each other on a logarithmic scale, where a thin tail still shows."""
+    tallest = np.max([np.asarray(series) for series in counts.values()], axis=0)
+    used = np.flatnonzero(tallest) if tallest.any() else np.arange(len(tallest))
+    ends = [edges[max(used[0] - 1, 0)], edges[min(used[-1] + 2, len(tallest))]]
+    ends += [] if cut is None else [cut]
+    chart = Chart(numbers(min(ends), max(ends)), logarithmic(tallest.max()), x_label)
+    for number, (legend, series) in enumerate(counts.items()):
+        chart.bars(edges, series, ("calm", "alarm", "third", "fourth")[number % 4], legend)
+    if cut is not None:
+        chart.line([cut, cut], [0, chart.y.high], "limit", "cut-off")
+    return chart
