@@ -1,8 +1,61 @@
-"""Settings of the connection to Kafka."""
+"""Settings of the connection to Kafka. No secret among them is ever logged or saved."""
 
 from typing import Annotated, Literal
 
-from stream_iforest.settings.base import Section, doc
+from stream_iforest.settings.base import Section, Span, doc
+
+
+class TlsSettings(Section, frozen=True):
+    ca_file: Annotated[
+        str | None, doc("PEM certificates that vouch for the brokers. By default the system's.")
+    ] = None
+    cert_file: Annotated[str | None, doc("This client's PEM certificate, for mutual TLS.")] = None
+    key_file: Annotated[str | None, doc("Its PEM key, unless `cert_file` holds that too.")] = None
+    key_password: Annotated[str | None, doc("The key's password. Write `${VARIABLE}`.")] = None
+
+    def __post_init__(self) -> None:
+        if self.key_file and not self.cert_file:
+            raise ValueError("key_file needs cert_file")
+
+    def __repr__(self) -> str:
+        return "TlsSettings(...)"
+
+
+class SaslSettings(Section, frozen=True):
+    mechanism: Annotated[
+        Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"] | None,
+        doc("How to log in to the brokers."),
+    ] = None
+    username: Annotated[str | None, doc("The user, or the OAuth client's id.")] = None
+    password: Annotated[
+        str | None, doc("The password, or the OAuth client's secret. Write `${VARIABLE}`.")
+    ] = None
+    password_file: Annotated[str | None, doc("A file that holds `password`.")] = None
+    token_file: Annotated[
+        str | None, doc("A file that holds the OAuth token. It is read for each connection.")
+    ] = None
+    token_url: Annotated[
+        str | None, doc("An OAuth endpoint that gives tokens for `username` and `password`.")
+    ] = None
+    scope: Annotated[str | None, doc("The scope to ask `token_url` for.")] = None
+
+    def __post_init__(self) -> None:
+        has_login = self.username and (self.password or self.password_file)
+        if self.mechanism is None:
+            if self.username or self.password or self.password_file or self.has_token:
+                raise ValueError("mechanism must be set")
+        elif self.mechanism == "OAUTHBEARER":
+            if not (self.token_file or (self.token_url and has_login)):
+                raise ValueError("OAUTHBEARER needs token_file, or token_url and a login")
+        elif not has_login:
+            raise ValueError(f"{self.mechanism} needs username, and password or password_file")
+
+    def __repr__(self) -> str:
+        return "SaslSettings(...)"
+
+    @property
+    def has_token(self) -> bool:
+        return bool(self.token_file or self.token_url)
 
 
 class KafkaSettings(Section, frozen=True):
@@ -13,9 +66,43 @@ class KafkaSettings(Section, frozen=True):
         Literal["at_least_once", "exactly_once"],
         doc("Whether a crash may repeat records, or they share a transaction with the offsets."),
     ] = "at_least_once"
+    state_topic: Annotated[
+        str | None, doc("The compacted topic that holds snapshots. By default `<name>.state`.")
+    ] = None
+    session_timeout: Annotated[
+        Span, doc("How long a silent instance keeps its partitions before others take them.")
+    ] = "10s"
+    security_protocol: Annotated[
+        Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] | None,
+        doc("By default `SASL_SSL` when `sasl` is set, `SSL` when `tls` is, else `PLAINTEXT`."),
+    ] = None
+    tls: TlsSettings = TlsSettings()
+    sasl: SaslSettings = SaslSettings()
+
+    def __post_init__(self) -> None:
+        if self.protocol.startswith("SASL") != bool(self.sasl.mechanism):
+            raise ValueError("sasl.mechanism and a SASL security_protocol need each other")
+        if self.tls != TlsSettings() and not self.protocol.endswith("SSL"):
+            raise ValueError(f"tls is set, but security_protocol {self.protocol} would not use it")
+
+    @property
+    def protocol(self) -> str:
+        if self.security_protocol:
+            return self.security_protocol
+        if self.sasl.mechanism:
+            return "SASL_SSL"
+        return "PLAINTEXT" if self.tls == TlsSettings() else "SSL"
+
+    @property
+    def servers(self) -> str:
+        servers = self.bootstrap_servers or ""
+        return servers if isinstance(servers, str) else ",".join(servers)
 
 
 class MetricsSettings(Section, frozen=True):
-    listen: Annotated[str, doc("Where `/metrics`, `/healthz` and `/readyz` are served.")] = (
-        "127.0.0.1:9464"
-    )
+    listen: Annotated[
+        str | None, doc("Where `/metrics`, `/healthz` and `/readyz` are served. `null`: nowhere.")
+    ] = "127.0.0.1:9464"
+    stalled_after: Annotated[
+        Span, doc("How long the service may make no progress before `/healthz` fails.")
+    ] = "2m"

@@ -1,0 +1,136 @@
+"""The commit: the one place where offsets move, and only past acknowledged records."""
+
+import asyncio
+import math
+import time
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from aiokafka import TopicPartition
+
+from stream_iforest.errors import ServiceError
+from stream_iforest.kafka.connection import disconnect
+from stream_iforest.kafka.group import Group
+from stream_iforest.kafka.monitor import Monitor
+from stream_iforest.kafka.outbox import Outgoing
+from stream_iforest.kafka.partition import Partition
+from stream_iforest.kafka.writer import Writer
+from stream_iforest.settings import Settings
+
+COMMIT_TIMEOUT_SECONDS = 30
+QUIET_TRANSACTIONS_A_SECOND = 16
+
+Waiting = dict[Partition, list[Outgoing]]
+
+
+class Delivery:
+    """At least once, all partitions share a producer and the group takes their offsets.
+
+    Exactly once, each has a transactional producer of its own. aiokafka's transactions carry no
+    group generation, so only an id that follows the partition can fence its last owner.
+    """
+
+    def __init__(
+        self, settings: Settings, group: Group, monitor: Monitor, limits: Mapping[str, int]
+    ) -> None:
+        self._settings = settings
+        self._group = group
+        self._monitor = monitor
+        self._limits = limits
+        self._exactly_once = settings.kafka.delivery == "exactly_once"
+        self._writers: dict[int, Writer] = {}
+        self._started: list[Writer] = []
+
+    async def start(self) -> None:
+        self.writer = await self._start_writer(None)
+
+    async def claim(self, partition: int) -> None:
+        """Call this before reading the committed offset: it settles the last owner's work."""
+        if self._exactly_once:
+            name = transactional_id(self._settings, partition)
+            self._writers[partition] = await self._start_writer(name)
+
+    async def stop(self) -> None:
+        await asyncio.gather(*(disconnect(writer.producer) for writer in self._started))
+
+    def interval(self, partitions: int) -> float:
+        """Seconds between commits of partitions that have nothing to publish."""
+        return max(1, partitions / QUIET_TRANSACTIONS_A_SECOND) if self._exactly_once else 1
+
+    async def commit(self, partitions: Sequence[Partition], *, offsets: bool = True) -> None:
+        """Publish what waits. Without `offsets`, those may be left for a later call."""
+        now = time.monotonic()
+        for partition in partitions:
+            partition.committing_since = partition.committing_since or now
+        async with asyncio.timeout(COMMIT_TIMEOUT_SECONDS), asyncio.TaskGroup() as tasks:
+            if self._exactly_once:
+                for partition in partitions:
+                    tasks.create_task(self._exactly_once_commit(partition))
+            else:
+                await self._at_least_once_commit(partitions, offsets)
+        for partition in partitions:
+            partition.committing_since = None
+
+    async def _at_least_once_commit(self, partitions: Sequence[Partition], offsets: bool) -> None:
+        # 1. Fix how far this commit goes. Scoring carries on beyond that meanwhile.
+        progress = {partition.number: partition.progress for partition in partitions}
+        records = _waiting(partitions)
+        # 2. Publish the records below that point, and wait for every acknowledgement.
+        await self._publish(records)
+        # 3. Commit the offsets with the ids of their snapshots. A stale member is refused.
+        if offsets and progress:
+            await self._group.commit(progress)
+            for partition in partitions:
+                partition.committed = progress[partition.number]
+
+    async def _exactly_once_commit(self, partition: Partition) -> None:
+        writer = self._writers[partition.number]
+        source = TopicPartition(self._settings.topic, partition.number)
+        # 1. Fix how far this commit goes.
+        progress, records = partition.progress, _waiting([partition])
+        try:
+            # 2. Publish the records in a transaction, and wait for every acknowledgement.
+            await writer.producer.begin_transaction()
+            for topic, waiting in records.items():
+                await writer.publish(topic, {partition.number: waiting[partition]})
+            # 3. Add the offset and commit both. A fenced producer is refused.
+            group = self._settings.detector_name
+            await writer.producer.send_offsets_to_transaction({source: progress}, group)
+            await writer.producer.commit_transaction()
+        except AssertionError as error:  # how aiokafka says that the producer failed just before
+            raise ServiceError(f"the transaction of partition {partition.number} failed") from error
+        # 4. Only now are the records out of our hands.
+        partition.committed = progress
+        for topic, waiting in records.items():
+            self._forget(topic, waiting)
+
+    async def _start_writer(self, name: str | None) -> Writer:
+        writer = await Writer.start(self._settings.kafka, self._limits, name)
+        self._started.append(writer)
+        return writer
+
+    async def _publish(self, records: dict[str, Waiting]) -> None:
+        """Topic by topic, so that a retry repeats nothing that another topic has taken."""
+        for topic, waiting in records.items():
+            await self.writer.publish(topic, {p.number: sent for p, sent in waiting.items()})
+            self._forget(topic, waiting)
+
+    def _forget(self, topic: str, delivered: Waiting) -> None:
+        now = time.time()
+        for partition, sent in delivered.items():
+            del partition.outbox[topic][: len(sent)]
+            if not partition.outbox[topic]:
+                del partition.outbox[topic]
+            self._monitor.delivered(now - r.produced for r in sent if not math.isnan(r.produced))
+
+
+def _waiting(partitions: Sequence[Partition]) -> dict[str, Waiting]:
+    records: dict[str, Waiting] = defaultdict(dict)
+    for partition in partitions:
+        for topic, waiting in partition.outbox.items():
+            records[topic][partition] = list(waiting)
+    return records
+
+
+def transactional_id(settings: Settings, partition: int) -> str:
+    return f"{settings.detector_name}.{settings.topic}.{partition}"

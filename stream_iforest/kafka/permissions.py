@@ -1,0 +1,43 @@
+"""Which ACLs are missing, found with requests that change nothing.
+
+A broker checks the ACL before it looks at a request's content. So a write of no batch, a stranger's
+heartbeat and the end of nobody's transaction are each refused in one of two ways.
+"""
+
+from typing import Any
+
+from aiokafka import errors
+from aiokafka.protocol.group import HeartbeatRequest
+from aiokafka.protocol.produce import ProduceRequest
+from aiokafka.protocol.transaction import EndTxnRequest
+
+from stream_iforest.kafka.delivery import transactional_id
+from stream_iforest.kafka.log import Log
+from stream_iforest.kafka.topics import any_broker, own_topics, state_topic
+from stream_iforest.settings import Settings
+
+TOPIC_DENIED = errors.TopicAuthorizationFailedError.errno
+NOT_A_BATCH = bytes(64)
+
+
+async def missing_permissions(client: Any, settings: Settings) -> list[str]:
+    broker, group = await any_broker(client), settings.detector_name
+    missing = []
+    for topic in (settings.topic, state_topic(settings)):
+        (fetched,) = await Log(client, topic).fetch(broker, {0: 2**62})
+        if fetched.error_code == TOPIC_DENIED:
+            missing.append(f'Read on topic "{topic}"')
+    for topic in dict.fromkeys(own_topics(settings).values()):
+        request = ProduceRequest(None, -1, 5000, [(topic, [(0, NOT_A_BATCH)])])
+        response = await client.send(broker, request)
+        if response.topics[0][1][0][1] == TOPIC_DENIED:
+            missing.append(f'Write on topic "{topic}"')
+    response = await client.send(broker, HeartbeatRequest(group, 0, "nobody"))
+    if response.error_code == errors.GroupAuthorizationFailedError.errno:
+        missing.append(f'Read on group "{group}"')
+    if settings.kafka.delivery == "exactly_once":
+        name = transactional_id(settings, 0)
+        response = await client.send(broker, EndTxnRequest(name, 2**62, 0, False))
+        if response.error_code == errors.TransactionalIdAuthorizationFailed.errno:
+            missing.append(f'Write on transactional ids that start with "{name[:-1]}"')
+    return missing

@@ -1,0 +1,139 @@
+"""The service's Prometheus metrics, and its health. No label carries event data."""
+
+import math
+from collections import Counter as Tally
+from collections.abc import Iterable, Iterator, Mapping
+from importlib.metadata import version
+from typing import Any
+
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    ProcessCollector,
+    disable_created_metrics,
+)
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from stream_iforest.observe.health import Health
+from stream_iforest.records import Result, Status
+from stream_iforest.settings import Settings
+from stream_iforest.settings.base import seconds
+
+PREFIX = "stream_iforest_"
+BATCH_BUCKETS = (0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3)
+LATENCY_BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 600)
+
+# Name: (attribute of Status, description).
+STATUS = {
+    "warm_up": ("warm_up", "How far warm-up has come, from 0 to 1."),
+    "threshold": ("threshold", "The rarity above which an event is flagged."),
+    "fields": ("fields", "Fields that are scored."),
+    "open_incidents": ("open_incidents", "Incidents that are open."),
+    "last_event_timestamp_seconds": ("last_event_time", "Event time of the latest event."),
+    "canary_caught": ("canary", "Share of made-up faults caught at the last rebuild."),
+    "entities": ("entities", "Entities that have a baseline."),
+    "rebuilds_total": ("rebuilds", "Rebuilds of the model, by any owner of the partition."),
+    "evictions_total": ("evictions", "Baselines dropped to make room for others."),
+}
+
+
+class Metrics(Collector):
+    """Listens to the service (see `kafka.monitor.Monitor`), and may be read from any thread."""
+
+    def __init__(self, settings: Settings) -> None:
+        disable_created_metrics()  # type: ignore[no-untyped-call]
+        self.registry = CollectorRegistry()
+        self.health = Health(seconds(settings.metrics.stalled_after))
+        self._detector = settings.detector_name
+        self._owned: Mapping[int, tuple[Status, int, bool]] = {}
+        self._events = self._new(Counter, "events", "Events that were scored or learned.")
+        self._alerts = self._new(Counter, "alerts", "Events that were flagged.")
+        self._incidents = self._new(Counter, "incidents", "Incidents opened and closed.", "status")
+        self._rejects = self._new(Counter, "rejects", "Messages that were not decoded.", "cause")
+        self._skipped = self._new(Counter, "skipped", "Tombstones and deletes.")
+        self._unusable = self._new(Counter, "unusable_values", "Values left out of scored events.")
+        self._gaps = self._new(Counter, "gaps", "Times that input was lost before it was scored.")
+        self._gap_offsets = self._new(Counter, "gap_offsets", "Offsets in those gaps, at most.")
+        self._snapshots = self._new(Counter, "snapshots", "Snapshots that were written.")
+        self._snapshot_bytes = self._new(Counter, "snapshot_bytes", "Their size.")
+        self._restores = self._new(Counter, "restores", "Partitions that were taken on.", "source")
+        self._failures = self._new(Counter, "failures", "Errors of Kafka that forced a new try.")
+        self._batch = self._new(
+            Histogram, "batch_seconds", "Time to decode and score a batch.", buckets=BATCH_BUCKETS
+        )
+        self._latency = self._new(
+            Histogram,
+            "alert_latency_seconds",
+            "From an event's Kafka timestamp until its alert was acknowledged.",
+            buckets=LATENCY_BUCKETS,
+        )
+        self._new(Gauge, "ready", "1 while /readyz succeeds.").set_function(self.health.is_ready)
+        build = self._new(Gauge, "build_info", "The running version.", "version")
+        build.labels(self._detector, version("stream-iforest")).set(1)
+        # A counter that first appears at 1 has no increase for Prometheus to see.
+        for status in ("open", "closed"):
+            self._incidents.labels(self._detector, status)
+        ProcessCollector(registry=self.registry)
+        self.registry.register(self)
+
+    def _new(self, kind: type, name: str, text: str, *labels: str, **options: Any) -> Any:
+        metric = kind(PREFIX + name, text, ["detector", *labels], registry=self.registry, **options)
+        return metric if labels else metric.labels(self._detector)
+
+    def scored(self, result: Result, skipped: int, seconds: float) -> None:
+        self._events.inc(len(result.offsets))
+        self._alerts.inc(len(result.alerts))
+        self._skipped.inc(skipped)
+        self._unusable.inc(result.unusable)
+        self._batch.observe(seconds)
+        for incident in result.incidents:
+            self._incidents.labels(self._detector, incident["status"]).inc()
+        if result.rejects:
+            for cause, count in Tally(reject["cause"] for reject in result.rejects).items():
+                self._rejects.labels(self._detector, cause).inc(count)
+
+    def delivered(self, latencies: Iterable[float]) -> None:
+        for latency in latencies:
+            self._latency.observe(max(0, latency))
+
+    def restored(self, source: str) -> None:
+        self._restores.labels(self._detector, source).inc()
+
+    def snapshot_saved(self, size: int) -> None:
+        self._snapshots.inc()
+        self._snapshot_bytes.inc(size)
+
+    def gap(self, offsets: int) -> None:
+        self._gaps.inc()
+        self._gap_offsets.inc(offsets)
+
+    def failed(self) -> None:
+        self._failures.inc()
+
+    def partitions(self, owned: Mapping[int, tuple[Status, int, bool]]) -> None:
+        self._owned = owned
+
+    def condition(self, trouble: str | None, stalled_seconds: float) -> None:
+        self.health.report(trouble, stalled_seconds)
+
+    def collect(self) -> Iterator[Metric]:
+        """Each partition's series are made at the scrape, so they go when it does."""
+        owned = self._owned
+        lags = {number: lag for number, (_, lag, _) in owned.items()}
+        yield self._family("consumer_lag", "Offsets that are yet to be scored.", lags)
+        blind = {number: unscorable for number, (_, _, unscorable) in owned.items()}
+        yield self._family("unscorable", "1 when nothing in the partition can be scored.", blind)
+        for name, (attribute, text) in STATUS.items():
+            values = {number: getattr(report[0], attribute) for number, report in owned.items()}
+            yield self._family(name, text, values)
+
+    def _family(self, name: str, text: str, values: Mapping[int, float]) -> Metric:
+        kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
+        family = kind(PREFIX + name, text, labels=["detector", "partition"])
+        for number, value in values.items():
+            if not math.isnan(value):
+                family.add_metric([self._detector, str(number)], value)
+        return family

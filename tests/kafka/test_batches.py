@@ -1,0 +1,150 @@
+"""The raw route gives what aiokafka's public consumer gives."""
+
+import asyncio
+import math
+
+import pytest
+from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka.errors import CorruptRecordException
+from aiokafka.record.default_records import DefaultRecordBatchBuilder
+from aiokafka.record.memory_records import MemoryRecords
+from hypothesis import given
+from hypothesis import strategies as st
+
+from stream_iforest.kafka import batches
+from stream_iforest.kafka.connection import connected
+from stream_iforest.kafka.log import Log
+from stream_iforest.kafka.topics import shape_of
+from stream_iforest.settings.kafka import KafkaSettings
+from tests.support.topics import Topic, eventually
+
+blobs = st.none() | st.binary(max_size=200)
+records = st.tuples(st.integers(1, 300), st.integers(0, 2**42), blobs, blobs, st.booleans())
+logs = st.lists(st.tuples(st.integers(0, 4), st.lists(records, min_size=1, max_size=6)), max_size=5)
+
+
+def build(log):
+    """Batches of (codec, [(step to its offset, time, key, value, has a header)])."""
+    data, base = b"", 0
+    for codec, rows in log:
+        builder, place = DefaultRecordBatchBuilder(2, codec, 0, -1, -1, -1, 2**30), -1
+        for step, time, key, value, header in rows:
+            place += step
+            builder.append(place, time, key, value, [("h", b"v")] if header else [])
+        data += base.to_bytes(8) + bytes(builder.build())[8:]
+        base += place + 1
+    return data
+
+
+def rows_of(messages):
+    def blob(start, end):
+        return None if start < 0 else messages.buffer[start:end].tobytes()
+
+    columns = messages.offsets, messages.times, messages.keys, messages.values
+    return [
+        (offset, -1 if math.isnan(time) else round(time * 1000), blob(*key), blob(*value))
+        for offset, time, key, value in zip(*columns, strict=True)
+    ]
+
+
+@given(logs, st.integers(0, 900), st.integers(0, 90))
+def test_any_fetch_unpacks_as_aiokafka_does(log, start, cut):
+    data = build(log)
+    data = data[: max(0, len(data) - cut)]
+    expected, after, stock = [], start, MemoryRecords(data)
+    while stock.has_next():
+        batch = stock.next_batch()
+        expected += [(r.offset, r.timestamp, r.key, r.value) for r in batch if r.offset >= start]
+        after = max(start, batch.next_offset)
+    messages, found_after = batches.unpack(data, start, [])
+    assert (rows_of(messages), found_after) == (expected, after)
+
+
+@given(st.integers(17, 90), st.integers(1, 255))
+def test_a_changed_byte_is_noticed(place, change):
+    data = bytearray(build([(0, [(1, 5, b"key", b"value" * 9, False)])]))
+    data[place] ^= change
+    with pytest.raises(CorruptRecordException):
+        batches.unpack(bytes(data), 0, [])
+
+
+def test_a_fetch_that_expands_hugely_is_taken_in_parts():
+    data = build([(4, [(1, 0, None, bytes(6 << 20), False)])] * 10)
+    messages, after = batches.unpack(data, 0, [])
+    assert (messages.offsets.tolist(), after) == ([0, 1, 2], 3)
+
+
+def read_both_ways(topic, start):
+    async def read():
+        place = TopicPartition(topic.name, 0)
+        stock, raw = [], []
+        async with connected(KafkaSettings(topic.bootstrap)) as client:
+            await shape_of(client, topic.name)
+            log = Log(client, topic.name)
+            end = await log.end(0)
+            async for messages in log.read(0, start, end, size=3000):
+                raw += rows_of(messages)
+        options = {"bootstrap_servers": topic.bootstrap, "isolation_level": "read_committed"}
+        async with AIOKafkaConsumer(**options, fetch_max_wait_ms=10) as consumer:
+            consumer.assign([place])
+            consumer.seek(place, start)
+            while await consumer.position(place) < end:
+                found = (await consumer.getmany(timeout_ms=50)).get(place, [])
+                stock += [(r.offset, r.timestamp, r.key, r.value) for r in found]
+        return raw, stock
+
+    return asyncio.run(read())
+
+
+@pytest.mark.parametrize("clock", ["CreateTime", "LogAppendTime"])
+def test_codecs_tombstones_and_seeks_on_a_real_broker(kafka, clock):
+    topic = Topic(kafka, message_timestamp_type=clock)
+    for codec in ("none", "gzip", "snappy", "lz4", "zstd"):
+        for size in (1, 40):
+            values = [None if n % 7 == 0 else b"value %d " % n * 20 for n in range(60)]
+            topic.send(values, **{"compression.codec": codec, "batch.num.messages": size})
+    for start in (0, 75, 333, 599):
+        raw, stock = read_both_ways(topic, start)
+        assert raw == stock
+        assert len(raw) == 600 - start
+
+
+def test_interleaved_transactions_on_a_real_broker(kafka, rng):
+    topic = Topic(kafka)
+    producers = [topic.producer(**{"transactional.id": f"{topic.name}-{n}"}) for n in range(3)]
+    for producer in producers:
+        producer.init_transactions()
+    kept = 0
+    for _ in range(6):
+        fates = rng.permutation([b"commit", b"abort", rng.choice([b"commit", b"abort"])])
+        for producer in producers:
+            producer.begin_transaction()
+        for n in rng.integers(0, 3, 8):
+            producers[n].produce(topic.name, bytes(fates[n]) * 100)
+            producers[n].flush()
+            kept += fates[n] == b"commit"
+        for producer, fate in zip(producers, fates, strict=True):
+            (producer.commit_transaction if fate == b"commit" else producer.abort_transaction)()
+    eventually(lambda: len(topic.messages()) == kept)
+    for start in (0, 5, 21, 40):
+        raw, stock = read_both_ways(topic, start)
+        assert raw == stock
+        assert {value for *_, value in raw} == {b"commit" * 100}
+
+
+def test_history_is_counted_in_messages_not_offsets(kafka):
+    topic = Topic(kafka)
+    producer = topic.producer(**{"transactional.id": topic.name})
+    producer.init_transactions()
+    for _ in range(10):  # a marker follows each message
+        producer.begin_transaction()
+        producer.produce(topic.name, b"1")
+        producer.commit_transaction()
+    offsets = [m.offset() for m in eventually(lambda: topic.messages()[9:] and topic.messages())]
+
+    async def rewind(count):
+        async with connected(KafkaSettings(kafka)) as client:
+            await shape_of(client, topic.name)
+            return await Log(client, topic.name).rewind(0, offsets[-1] + 1, count, 0)
+
+    assert [asyncio.run(rewind(count)) for count in (1, 4, 50)] == [offsets[-1], offsets[-4], 0]

@@ -1,0 +1,170 @@
+"""Random faults under steady traffic change no alert. `CHAOS_FAULTS=200` is the long form."""
+
+import asyncio
+import functools
+import itertools
+import json
+import os
+import random
+import signal
+import threading
+import time
+from collections import Counter
+
+import pytest
+
+from stream_iforest.kafka import partition
+from stream_iforest.kafka.delivery import Delivery
+from stream_iforest.kafka.writer import Writer
+from tests.kafka.streams import readings, unbroken
+from tests.support.topics import PATIENCE, Topic, eventually
+
+FAULTS = int(os.environ.get("CHAOS_FAULTS", "6"))
+SEED = int(os.environ.get("SEED", "0"))
+PARTITIONS, INSTANCES, SESSION_SECONDS = 8, 3, 2
+WARM_UP, EVENTS_A_SECOND = 1500, 30  # in each partition
+DELAY = 4
+
+pytestmark = pytest.mark.timeout(900 + 60 * FAULTS)
+
+
+def widen_the_windows(delay=0.1):
+    """Slow writes and a snapshot at every chance, so that faults fall in the middle of both."""
+    partition.SNAPSHOT_SECONDS = 2
+    publish = Writer.publish
+
+    async def slowly(*arguments):
+        await asyncio.sleep(delay)
+        await publish(*arguments)
+
+    Writer.publish = slowly
+
+
+def commit_before_the_acks():
+    widen_the_windows(delay=DELAY)
+    sending = []
+
+    async def hastily(self, records):
+        for topic, waiting in records.items():
+            by_number = {source.number: sent for source, sent in waiting.items()}
+            sending.append(asyncio.create_task(self.writer.publish(topic, by_number)))
+            self._forget(topic, waiting)
+
+    Delivery._publish = hastily
+
+
+class Chaos:
+    def __init__(self, cluster, start):
+        self.cluster, self.topic = cluster, Topic(cluster.bootstrap, PARTITIONS)
+        self.start = functools.partial(
+            start, self.topic, kafka__session_timeout=f"{SESSION_SECONDS}s"
+        )
+        length = WARM_UP + EVENTS_A_SECOND * (120 + 20 * FAULTS)
+        self.streams = [readings(length, SEED + n, every=20) for n in range(PARTITIONS)]
+        self.rng, self.sent, self.done = random.Random(SEED), 0, threading.Event()
+        self.instances = [self.start() for _ in range(INSTANCES)]
+
+    def produce(self):
+        producer = self.topic.producer(**{"message.timeout.ms": 0})
+        for rows in zip(*self.streams, strict=True):
+            for number, row in enumerate(rows):
+                producer.produce(self.topic.name, json.dumps(row), partition=number)
+            self.sent += 1
+            if self.sent > WARM_UP and self.done.wait(1 / EVENTS_A_SECOND):
+                break
+        producer.flush(PATIENCE)
+
+    def kill(self):
+        self.instances.pop(self.rng.randrange(INSTANCES)).kill()
+        self.instances.append(self.start())
+
+    def freeze(self):
+        victim = self.rng.choice(self.instances)
+        victim.signal(signal.SIGSTOP)
+        time.sleep(SESSION_SECONDS + self.rng.uniform(0.5, 3))
+        victim.signal(signal.SIGCONT)
+
+    def leave(self):
+        leaver = self.instances.pop(self.rng.randrange(INSTANCES))
+        leaver.until(lambda: leaver.get("/healthz")[0])
+        leaver.stop()
+        time.sleep(self.rng.uniform(0, 2))
+        self.instances.append(self.start())
+
+    def join(self):
+        self.instances.append(self.start().ready())
+        self.instances.pop(0).kill()
+
+    def restart_broker(self):
+        for instance in self.instances:  # one that finds no broker as it starts says so and exits
+            instance.until(lambda: "ready, with" in instance.log)  # noqa: B023
+        self.cluster.restart()
+
+    def let_them_work(self):
+        target = min(self.sent, max(WARM_UP + 100, self.sent - 30))
+        self.wait_for(lambda: min(self.topic.committed(), default=0) >= target)
+
+    def wait_for(self, condition):
+        eventually(condition, lambda: "\n".join(instance.log for instance in self.instances))
+
+    def play(self, faults, settle=0):
+        """Returns how many records were lost, differed from an undisturbed run's, and repeated."""
+        traffic = threading.Thread(target=self.produce)
+        traffic.start()
+        try:
+            self.wait_for(lambda: self.sent > WARM_UP + 100)
+            self.let_them_work()
+            for fault in faults:
+                getattr(self, fault)()
+                if self.rng.random() < 0.5:  # otherwise the next fault falls in the recovery
+                    self.let_them_work()
+                time.sleep(self.rng.uniform(0, 1.5))
+        finally:
+            self.done.set()
+            traffic.join()
+        self.wait_for(lambda: self.topic.committed() == [self.sent] * PARTITIONS)
+        for instance in self.instances:
+            assert instance.process.is_alive(), instance.log
+        time.sleep(settle)
+        return self.compare()
+
+    def compare(self):
+        def by_identity(records):
+            return [((r["id"], r.get("status")), json.dumps(r, sort_keys=True)) for r in records]
+
+        expected = {}
+        for number, events in enumerate(self.streams):
+            records = unbroken(self.topic, events[: self.sent], number, PARTITIONS)
+            expected |= by_identity(itertools.chain(*records))
+        seen = by_identity(self.topic.sibling("alerts").records())
+        seen += by_identity(self.topic.sibling("incidents").records())
+        counts = Counter(identity for identity, _ in seen)
+        outcome = {
+            "lost": len(expected.keys() - counts.keys()),
+            "different": sum(expected.get(identity) != text for identity, text in seen),
+            "repeated": len(seen) - len(counts),
+        }
+        print(f"{self.sent * PARTITIONS} events, {len(expected)} records: {outcome}")
+        assert len(expected) > 5 * PARTITIONS
+        return outcome
+
+
+@pytest.fixture(scope="module")
+def cluster(own_cluster):
+    return own_cluster()
+
+
+@pytest.mark.parametrize("delivery", ["at_least_once", "exactly_once"])
+def test_no_fault_loses_or_changes_a_record(cluster, run, delivery):
+    start = functools.partial(run, kafka__delivery=delivery, prepare=widen_the_windows)
+    kinds = ["kill", "freeze", "leave", "join", "restart_broker", "kill", "freeze", "kill"]
+    faults = list(itertools.islice(itertools.cycle(kinds), FAULTS))
+    random.Random(SEED).shuffle(faults)
+    outcome = Chaos(cluster, start).play(faults)
+    assert (outcome["lost"], outcome["different"]) == (0, 0)
+    assert outcome["repeated"] == 0 or delivery == "at_least_once"
+
+
+def test_committing_before_the_acks_would_be_caught(cluster, run):
+    chaos = Chaos(cluster, functools.partial(run, prepare=commit_before_the_acks))
+    assert chaos.play(["kill"] * 3, settle=DELAY + 2)["lost"] > 0

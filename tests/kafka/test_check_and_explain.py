@@ -1,0 +1,92 @@
+import asyncio
+import json
+
+import pytest
+
+from stream_iforest import Detector
+from stream_iforest.kafka.sample import last_messages
+from stream_iforest.settings.loading import from_mapping
+from tests.kafka.commands import invoke
+from tests.kafka.streams import readings
+from tests.support.topics import Topic
+
+
+def test_check_passes_a_good_topic_and_creates_nothing(kafka):
+    topic = Topic(kafka)
+    topic.send([*readings(1500), b"{oops"])
+    done = invoke("check", topic)
+    assert done.returncode == 0
+    assert "1500 sampled events decode, with 3 fields" in done.stdout
+    assert "1 sampled message(s) would be rejected" in done.stdout
+    assert f'topic "{topic.name}.alerts" will be created' in done.stdout
+    assert not topic.sibling("alerts").partitions()
+
+
+def test_check_says_what_to_fix(kafka):
+    topic = Topic(kafka)
+    topic.send([b"<xml/>"] * 5)
+    topic.state(make=True)
+    topic.sibling("alerts", make=True, max_message_bytes=100)
+    done = invoke("check", topic)
+    assert done.returncode == 1
+    for advice in ("check input.format", "cleanup.policy to compact", "max.message.bytes"):
+        assert advice in done.stdout
+
+
+def test_a_sample_is_the_newest_messages_of_every_partition(kafka):
+    topic = Topic(kafka, 3)
+    topic.send(range(100), 0)
+    topic.send(range(4), 2)
+    settings = from_mapping({"kafka.bootstrap_servers": kafka, "input.topic": topic.name})
+    sample = asyncio.run(last_messages(settings, 10))
+    assert [o for messages in sample for o in messages.offsets] == [*range(4), *range(94, 100)]
+
+
+def test_explain_is_exact_from_a_snapshot_and_otherwise_says_it_is_not(kafka, run):
+    topic, events = Topic(kafka), readings(4000)
+    result = Detector(input={"time": "at"}).process(events)
+
+    def explain(offset, **settings):
+        done = invoke("explain", topic, f"{topic.name}:0:{offset}", "--json", **settings)
+        return json.loads(done.stdout)
+
+    for stop in (2000, 3000, 4000):
+        topic.send(events[topic.end() : stop])
+        service = run(topic)
+        service.until(lambda: topic.committed() == [stop])  # noqa: B023
+        service.stop()
+    alert = next(a for a in topic.sibling("alerts").records() if a["source"]["offset"] == 2500)
+    flagged, ordinary = explain(2500), explain(1777)
+    assert (flagged["exact"], flagged["flagged"], flagged["reasons"]) == (
+        True,
+        True,
+        alert["reasons"],
+    )
+    assert "snapshot at offset 2000" in flagged["basis"]
+    assert (ordinary["exact"], ordinary["flagged"]) == (True, False)
+    assert ordinary["rarity"] == result.rarity[1777] < ordinary["threshold"]
+
+    unknown = explain(2500, name="another")
+    assert (unknown["exact"], unknown["flagged"]) == (False, True)
+    assert topic.committed() == [4000]
+    beyond = invoke("explain", topic, f"{topic.name}:0:4000")
+    assert (beyond.returncode, beyond.stderr) == (2, "error: partition 0 holds offsets 0 to 3999\n")
+
+
+@pytest.mark.parametrize(
+    ("row", "status", "texts"),
+    [
+        (1500, 0, ["Flagged: rarity", "ms\\x1b[2J: high", "Exact: replayed from the start"]),
+        (1400, 0, ["Not flagged: rarity"]),
+        (3, 0, ["still warming up"]),
+        (1600, 2, ["was rejected"]),
+        (1601, 2, ["no event in row 1601"]),
+    ],
+)
+def test_explain_a_row_of_a_file(tmp_path, row, status, texts):
+    lines = [json.dumps(event).replace('"ms"', '"ms\\u001b[2J"') for event in readings(1600)]
+    (tmp_path / "events.jsonl").write_text("\n".join([*lines, "{oops"]))
+    done = invoke("explain", None, f"{tmp_path / 'events.jsonl'}:{row}")
+    assert done.returncode == status
+    assert all(text in done.stdout + done.stderr for text in texts), done.stdout + done.stderr
+    assert "\x1b" not in done.stdout

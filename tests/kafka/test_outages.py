@@ -1,0 +1,120 @@
+"""When Kafka fails: nothing is lost, the endpoints say so, and work resumes by itself."""
+
+import json
+import time
+
+import pytest
+
+from stream_iforest import Detector
+from tests.kafka.streams import distinct, readings, unbroken
+from tests.support.topics import Topic, eventually
+
+
+@pytest.fixture(scope="module")
+def cluster(own_cluster):
+    return own_cluster()
+
+
+def hang_on_the_next_batch():
+    process = Detector.process
+
+    def hanging(self, events, **options):
+        if self.settings.input.topic and len(events):
+            time.sleep(600)
+        return process(self, events, **options)
+
+    Detector.process = hanging
+
+
+def test_work_resumes_after_the_broker_restarts(cluster, run):
+    topic, events = Topic(cluster.bootstrap), readings(4000)
+    topic.send(events[:2000])
+    service = run(topic, metrics__stalled_after="7s")
+    service.until(lambda: topic.committed() == [2000])
+    cluster.kill()
+    try:
+        service.until(lambda: service.get("/readyz")[0] == 503)
+        service.until(lambda: service.get("/healthz")[0] == 503)
+    finally:
+        cluster.start(0)
+    topic.send(events[2000:])
+    service.until(lambda: topic.committed() == [4000])
+    assert service.ready().get("/healthz")[0] == 200
+    assert distinct(topic.sibling("alerts").records()) == unbroken(topic, events)[0]
+    assert len(service.log.splitlines()) < 20
+    service.stop()
+
+
+@pytest.mark.parametrize("delivery", ["at_least_once", "exactly_once"])
+def test_sigterm_ends_it_cleanly_with_the_broker_frozen(cluster, run, delivery):
+    topic = Topic(cluster.bootstrap)
+    service = run(topic, kafka__delivery=delivery).ready()
+    topic.send(readings(3000))
+    service.until(lambda: service.metric("events_total") > 0)
+    cluster.freeze()
+    try:
+        began = time.monotonic()
+        service.stop()
+        assert time.monotonic() - began < 15  # a promise to the orchestrator, not a speed
+    finally:
+        cluster.thaw()
+
+
+@pytest.mark.parametrize("delivery", ["at_least_once", "exactly_once"])
+def test_nothing_is_committed_past_an_alert_that_is_refused(kafka, run, delivery):
+    topic, events = Topic(kafka), readings(60_000)
+    alerts = topic.sibling("alerts", make=True)
+    service = run(topic, kafka__delivery=delivery).ready()
+    alerts.configure("max.message.bytes", 10)
+    eventually(lambda: refuses(alerts))
+    topic.send(events)
+    service.until(lambda: service.metric("failures_total") >= 3)
+    service.until(lambda: service.get("/readyz")[0] == 503)
+    assert topic.committed() <= [1500]
+    assert service.metric("events_total") < 60_000
+    assert f'topic \\"{alerts.name}\\"' in service.log
+
+    alerts.configure("max.message.bytes", 1_000_000)
+    service.until(lambda: topic.committed() == [60_000])
+    assert [record for record in alerts.records() if record] == unbroken(topic, events)[0]
+    service.ready()
+
+
+def refuses(topic):
+    try:
+        topic.send([{}])
+    except AssertionError:
+        return True
+    return False
+
+
+def test_the_endpoints_answer_and_fail_while_the_loop_is_stuck(kafka, run):
+    topic = Topic(kafka)
+    service = run(topic, prepare=hang_on_the_next_batch, metrics__stalled_after="3s").ready()
+    topic.send(readings(1))
+    service.until(lambda: service.get("/healthz")[0] == 503)
+    service.until(lambda: service.get("/readyz") == (503, "the service is not responding\n"))
+    assert service.metric("ready") == 0
+    service.stop()
+
+
+def test_killing_the_leader_of_the_alert_topic_loses_no_alert(own_cluster, run):
+    cluster = own_cluster(3, properties={"min.insync.replicas": 2})
+    topic, events = Topic(cluster.bootstrap, replicas=3), readings(12_000, every=50)
+    # Broker 0 is also the only controller, so it has to stay.
+    alerts = topic.sibling("alerts", make=True, assignment=[[1, 2, 0]])
+    service = run(topic).ready()
+    assert len(topic.sibling("incidents").partitions()[0].replicas) == 3
+    producer = topic.producer()
+    for start in range(0, 12_000, 200):
+        for event in events[start : start + 200]:
+            producer.produce(topic.name, json.dumps(event))
+        time.sleep(0.03)
+        if start == 6000:
+            service.until(lambda: service.metric("alert_latency_seconds_count") > 0)
+            assert alerts.partitions()[0].leader == 1
+            producer.flush()
+            cluster.kill(1)
+    producer.flush()
+    service.until(lambda: topic.committed() == [12_000])
+    assert distinct(alerts.records()) == unbroken(topic, events)[0]

@@ -1,0 +1,37 @@
+import base64
+import json
+
+import msgspec
+from hypothesis import given
+from hypothesis import strategies as st
+
+from stream_iforest.kafka.outbox import cut_to_fit
+
+texts = st.builds(lambda text, times: text * times, st.text(max_size=3), st.integers(1, 5000))
+values = st.recursive(
+    texts | st.integers(-9, 9),
+    lambda inner: st.lists(inner, max_size=40) | st.dictionaries(texts, inner, max_size=5),
+    max_leaves=50,
+)
+
+
+@given(values, texts, st.integers(3072, 50_000))
+def test_any_alert_is_cut_to_fit_and_keeps_its_identity(event, text, room):
+    fixed = {"id": "9f2c41d07be3a655", "source": {"topic": "t" * 249, "offset": 7}, "rarity": 7.5}
+    reasons = [{"field": text, "value": text, "direction": "new", "share": 1.0}]
+    whole = msgspec.json.encode(
+        fixed | {"summary": text, "entity": text, "reasons": reasons, "event": event}
+    )
+    value = cut_to_fit(whole, room)
+    cut = json.loads(value)
+    assert len(value) <= room
+    assert fixed.items() <= cut.items()
+    assert cut.get("truncated", False) == (len(whole) > room) == (value != whole)
+
+
+def test_a_cut_reject_still_holds_base64_of_the_messages_beginning():
+    raw = bytes(range(256)) * 100
+    reject = msgspec.json.encode({"reason": "not JSON", "raw": base64.b64encode(raw).decode()})
+    assert (
+        base64.b64decode(json.loads(cut_to_fit(reject, 5000))["raw"], validate=True) == raw[:3072]
+    )

@@ -1,0 +1,231 @@
+"""Each way of securing Kafka, on a broker that allows the service only what the docs list."""
+
+import base64
+import json
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+from confluent_kafka import admin as kafka_admin
+from confluent_kafka.admin import AclBinding, AclOperation, AclPermissionType
+
+from tests.kafka.commands import invoke
+from tests.kafka.streams import offsets, readings
+from tests.support.certificates import issue
+from tests.support.topics import Topic
+
+SECRET = "s3cr3t-hunter2"
+WRONG = "wr0ng-hunter2"
+LOGIN = "org.apache.kafka.common.security.{}LoginModule required {};"
+
+
+def token(lifetime=3600):
+    """An unsigned JWT, which the broker's default validator takes."""
+    now = time.time()
+    parts = {"alg": "none"}, {"sub": "svc", "iat": now - 1, "exp": now + lifetime}
+    return (
+        ".".join(
+            base64.urlsafe_b64encode(json.dumps(p).encode()).decode().rstrip("=") for p in parts
+        )
+        + "."
+    )
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("secrets")
+    authority = issue(folder, "ca")
+    issue(folder, "broker", authority)
+    issue(folder, "svc", authority, password=SECRET)
+    issue(folder, "stranger")
+    pair = (folder / "broker.key").read_text() + (folder / "broker.crt").read_text()
+    (folder / "broker.pem").write_text(pair)
+    (folder / "password").write_text(f"{SECRET}\n")
+    (folder / "token").write_text(token())
+    return folder
+
+
+@pytest.fixture(scope="module")
+def cluster(own_cluster, files):
+    properties = {
+        "ssl.keystore.type": "PEM",
+        "ssl.keystore.location": files / "broker.pem",
+        "ssl.truststore.type": "PEM",
+        "ssl.truststore.location": files / "ca.crt",
+        "ssl.principal.mapping.rules": "RULE:^CN=(.*)$/$1/",
+        "listener.name.mtls.ssl.client.auth": "required",
+        "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER",
+        "connections.max.reauth.ms": 3_600_000,  # so a connection ends when its token does
+        "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+        "super.users": "User:ANONYMOUS",
+    }
+    for mechanism, module, options in [
+        ("plain", "plain.Plain", f'user_svc="{SECRET}"'),
+        ("scram-sha-256", "scram.Scram", ""),
+        ("scram-sha-512", "scram.Scram", ""),
+        ("oauthbearer", "oauthbearer.OAuthBearer", 'unsecuredLoginStringClaim_sub="broker"'),
+    ]:
+        key = f"listener.name.sasl.{mechanism}.sasl.jaas.config"
+        properties[key] = LOGIN.format(module, options)
+    listeners = {"TLS": "SSL", "MTLS": "SSL", "SASL": "SASL_SSL"}
+    cluster = own_cluster(listeners=listeners, properties=properties)
+    admin = Topic(cluster.bootstrap, make=False).admin
+    for scram in (
+        kafka_admin.ScramMechanism.SCRAM_SHA_256,
+        kafka_admin.ScramMechanism.SCRAM_SHA_512,
+    ):
+        info = kafka_admin.ScramCredentialInfo(scram, 4096)
+        user = kafka_admin.UserScramCredentialUpsertion("svc", info, SECRET.encode())
+        admin.alter_user_scram_credentials([user])["svc"].result()
+    return cluster
+
+
+@pytest.fixture(scope="module")
+def token_endpoint():
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            form = self.rfile.read(int(self.headers["Content-Length"]))
+            login = base64.b64decode(self.headers["Authorization"].removeprefix("Basic "))
+            known = (login.decode(), form) == (f"svc:{SECRET}", b"grant_type=client_credentials")
+            self.send_response(200 if known else 401)
+            self.send_header("Content-Type", "application/json")
+            self.end_headers()
+            self.wfile.write(json.dumps({"access_token": token(lifetime=8)}).encode())
+            server.issued += 1
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.issued, server.url = 0, f"http://127.0.0.1:{server.server_port}/token"
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def prepared(cluster, without=()):
+    """A topic with the service's own made beforehand, and the least ACLs but for `without`."""
+    topic = Topic(cluster.bootstrap)
+    state = topic.state(make=True, partitions=2, cleanup_policy="compact")
+    outputs = [topic.sibling(kind, make=True) for kind in ("alerts", "incidents", "rejects")]
+    rights = [("TOPIC", topic.name, "READ"), ("GROUP", topic.group, "READ")]
+    rights += [("TOPIC", state.name, "READ"), ("TRANSACTIONAL_ID", f"{topic.group}.", "WRITE")]
+    rights += [("TOPIC", own.name, "WRITE") for own in (state, *outputs)]
+    bindings = [
+        AclBinding(
+            kind,
+            name,
+            "PREFIXED" if name.endswith(".") else "LITERAL",
+            "User:svc",
+            "*",
+            AclOperation.DESCRIBE if (kind, operation) in without else operation,
+            AclPermissionType.ALLOW,
+        )
+        for kind, name, operation in rights
+    ]
+    for created in topic.admin.create_acls(bindings).values():
+        created.result()
+    topic.sibling("later", make=True)  # once the broker knows this, it knows the ACLs too
+    return topic
+
+
+def login(cluster, files, listener="SASL", **settings):
+    """Settings for a listener. A value of `@name` stands for that file."""
+    settings = {
+        "tls__ca_file": "@ca.crt",
+        "bootstrap_servers": cluster.address(listener),
+    } | settings
+    return {
+        f"kafka__{key}": str(files / value[1:]) if value and value.startswith("@") else value
+        for key, value in settings.items()
+    }
+
+
+def sasl(mechanism, **more):
+    return {"sasl__mechanism": mechanism, "sasl__username": "svc", "sasl__password": SECRET} | more
+
+
+MTLS = {"tls__cert_file": "@svc.crt", "tls__key_file": "@svc.key", "tls__key_password": SECRET}
+
+
+@pytest.mark.parametrize(
+    "way",
+    [
+        {"listener": "TLS"},
+        {"listener": "MTLS"} | MTLS,
+        sasl("PLAIN"),
+        sasl("SCRAM-SHA-256", sasl__password=None, sasl__password_file="@password"),
+        sasl("SCRAM-SHA-512", delivery="exactly_once"),
+        {"sasl__mechanism": "OAUTHBEARER", "sasl__token_file": "@token"},
+    ],
+    ids=["TLS", "mutual TLS", "PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"],
+)
+def test_it_works_restarts_and_tells_no_secret(cluster, files, run, way):
+    topic, events, told = prepared(cluster), readings(2100), ""
+    for start, stop in [(0, 1600), (1600, 2100)]:
+        topic.send(events[start:stop])
+        service = run(topic, **login(cluster, files, **way))
+        service.until(lambda: topic.committed() == [stop])  # noqa: B023
+        assert service.metric("restores_total", source="snapshot") == bool(start)
+        told += service.get("/metrics")[1]
+        service.stop()
+        told += service.log
+    assert {1500, 2000} <= set(offsets(topic.sibling("alerts").records()))
+    told += repr([message.value() for message in topic.state().messages()])
+    assert SECRET not in told
+    assert (files / "token").read_text() not in told
+
+
+def test_tokens_are_renewed_as_they_expire(cluster, files, run, token_endpoint):
+    topic, events = prepared(cluster), readings(2100)
+    way = sasl("OAUTHBEARER", sasl__token_url=token_endpoint.url)
+    service = run(topic, **login(cluster, files, **way)).ready()
+    at_first = token_endpoint.issued
+    time.sleep(9)
+    topic.send(events)
+    service.until(lambda: topic.committed() == [2100])
+    assert token_endpoint.issued > at_first
+    assert {1500, 2000} <= set(offsets(topic.sibling("alerts").records()))
+
+
+def test_a_failed_login_names_its_cause_and_no_secret(cluster, files, run, token_endpoint):
+    topic = prepared(cluster)
+    by_url = sasl("OAUTHBEARER", sasl__token_url=token_endpoint.url, sasl__password=WRONG)
+    for way, text in [
+        (sasl("PLAIN", sasl__password=WRONG), "check the credentials"),
+        (sasl("SCRAM-SHA-512", sasl__password=WRONG), "check the credentials"),
+        (sasl("PLAIN", sasl__password=None, sasl__password_file=WRONG), "password_file"),
+        (by_url, "token_url gave no token: HTTP status 401"),
+        ({"sasl__mechanism": "OAUTHBEARER", "sasl__token_file": "@password"}, "kafka.sasl"),
+        ({"listener": "TLS", "tls__ca_file": "@stranger.crt"}, "check kafka.tls.ca_file"),
+        ({"listener": "TLS", "tls__ca_file": "@absent"}, "kafka.tls.ca_file: cannot load"),
+        ({"listener": "TLS", "tls__ca_file": None}, "kafka.tls"),
+        ({"listener": "MTLS"}, "kafka.tls"),
+        ({"listener": "MTLS"} | MTLS | {"tls__key_password": WRONG}, "key_password"),
+        ({"listener": "SASL"}, "kafka.sasl"),
+    ]:
+        service = run(topic, **login(cluster, files, **way))
+        assert service.exit_status() in (1, 2), way
+        assert text in service.log, way
+        assert len(service.log.splitlines()) == 1, service.log
+        assert "hunter2" not in service.log
+
+
+def test_check_and_run_name_each_missing_permission(cluster, files, run):
+    lacking = [("TOPIC", "WRITE"), ("GROUP", "READ"), ("TRANSACTIONAL_ID", "WRITE")]
+    settings = login(cluster, files, **sasl("PLAIN", delivery="exactly_once"))
+    assert invoke("check", prepared(cluster), **settings).returncode == 0
+
+    topic = prepared(cluster, without=[*lacking, ("TOPIC", "READ")])
+    checked, service = invoke("check", topic, **settings), run(topic, **settings)
+    assert (checked.returncode, service.exit_status()) == (1, 1)
+    for text in (
+        f'Read on topic "{topic.name}"',
+        f'Write on topic "{topic.name}.alerts"',
+        f'Read on group "{topic.group}"',
+        f'Write on transactional ids that start with "{topic.group}.',
+    ):
+        assert text in checked.stdout
+        assert text in service.log
+    assert topic.sibling("alerts").end() == 0

@@ -1,0 +1,10 @@
+"""Imported once by the process that instances are forked from, so that each starts quickly."""
+
+import stream_iforest.kafka.service
+import stream_iforest.observe.endpoints  # noqa: F401
+from stream_iforest import detector
+from stream_iforest.kafka import batches
+from stream_iforest.settings import Settings
+
+detector.compile_kernels(Settings())
+batches.compile_kernels()
