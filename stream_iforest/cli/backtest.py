@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 import click
 
-from stream_iforest.cli.logs import start_logging
 from stream_iforest.cli.options import takes_settings
 from stream_iforest.errors import UserError
 
@@ -40,14 +39,11 @@ def command(
     FILE is CSV, JSON Lines, Parquet, msgpack or Avro, compressed or not, or a folder of them.
     `-` is standard input.
     """
-    from rich.console import Console
-    from rich.progress import Progress, TextColumn
-
+    from stream_iforest.cli.terminal import print_summary, printable, progress
     from stream_iforest.detector import Detector
-    from stream_iforest.offline.backtest import backtest
+    from stream_iforest.offline.backtest import REPORT, backtest
     from stream_iforest.offline.files import EventSource
     from stream_iforest.offline.labels import without_label
-    from stream_iforest.offline.tally import Tally, quality_lines
     from stream_iforest.settings import Settings
 
     if state and settings == Settings():
@@ -56,35 +52,24 @@ def command(
         settings = without_label(settings, label)
     if save_state and not (save_state.parent.is_dir() or save_state.parent == out):
         raise UserError(f"--save-state: there is no folder {save_state.parent}")
-    source, console = EventSource(file, settings.input), Console(stderr=True)
-    columns = *Progress.get_default_columns()[1:], TextColumn("{task.description}")
-    with Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal
-    ) as bar:
-        start_logging()  # now, so that its lines stand above the bar
-        task = bar.add_task("starting", total=None if source.progress is None else 1)
+    source = EventSource(file, settings.input)
+    if save_state and source.holds(save_state):
+        raise UserError(f"--save-state would overwrite the input {save_state}")
+    with progress(source) as show:
         detector = (
             Detector.load(state, settings, partition=0, partitions=1)
             if state
             else Detector(settings)
         )
-
-        def show(tally: Tally) -> None:
-            counts = f"{tally.events:,} events, {tally.flagged:,} flagged"
-            bar.update(task, completed=source.progress, description=counts)
-
-        tally, quality = backtest(source, detector, out, label, show)
+        summary, tables = backtest(source, detector, out, label, show)
     if save_state:
         detector.save(save_state)
 
-    lines = [*tally.lines(), *(quality_lines(quality) if quality else ())]
-    lines.append(("Report", str(out / "report.html")))
-    width = max(len(heading) for heading, _ in lines) + 2
-    for heading, text in lines:
-        click.echo(f"{heading:<{width}}{_printable(text)}")
-    if problem := tally.problem(detector.status):
-        click.secho(f"WARNING: {_printable(problem)}", err=True, fg="red", bold=True)
-
-
-def _printable(text: str) -> str:
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+    print_summary([*summary.lines(), ("Report", str(out / REPORT))])
+    for table in tables:
+        click.echo()
+        rows = [table.columns, *table.rows]
+        print_summary([(name, "".join(f"{cell:>18}" for cell in cells)) for name, *cells in rows])
+        click.echo(table.note)
+    if problem := summary.problem(detector.status):
+        click.secho(f"WARNING: {printable(problem)}", err=True, fg="red", bold=True)

@@ -2,7 +2,6 @@
 
 import base64
 import contextlib
-from decimal import Decimal
 from typing import Any
 
 from stream_iforest.decode.objects import from_json, to_json
@@ -20,9 +19,9 @@ def _read(schema: Any, value: Any) -> Any:
     # A value that does not fit its schema stays as it is.
     with contextlib.suppress(AttributeError, LookupError, TypeError, ValueError, ArithmeticError):
         if schema.get("name") == _FIXED:
-            return _number(value, schema["parameters"]["scale"])
+            return scaled(_bytes(value), int(schema["parameters"]["scale"]))
         if schema.get("name") == _VARIABLE:
-            return _number(value["value"], value["scale"])
+            return scaled(_bytes(value["value"]), int(value["scale"]))
         if isinstance(value, list):
             return [_read(schema["items"], item) for item in value]
         if isinstance(value, dict):
@@ -31,6 +30,11 @@ def _read(schema: Any, value: Any) -> Any:
     return value
 
 
-def _number(text: str, scale: int | str) -> int | float:
-    unscaled = int.from_bytes(base64.b64decode(text, validate=True), signed=True)
-    return unscaled if int(scale) == 0 else float(Decimal(f"{unscaled}e{-int(scale)}"))
+def _bytes(text: str) -> bytes:
+    return base64.b64decode(text, validate=True)
+
+
+def scaled(digits: bytes, scale: int) -> int | float:
+    """The number that Java's BigDecimal writes as these two."""
+    unscaled = int.from_bytes(digits, signed=True)
+    return float(f"{unscaled}e{-scale}") if scale else unscaled

@@ -1,10 +1,11 @@
-"""Messages to events."""
+"""Messages to events. Schemas are handed in beforehand, so decoding does no I/O."""
 
 import numpy as np
 
 from stream_iforest.decode.columns import read_only
 from stream_iforest.decode.json_events import JsonEvents
 from stream_iforest.decode.library_formats import decode_with, read_msgpack
+from stream_iforest.decode.schemas import Schemas
 from stream_iforest.records import Events, Messages
 from stream_iforest.settings.input import InputSettings
 
@@ -12,10 +13,12 @@ from stream_iforest.settings.input import InputSettings
 class Decoder:
     def __init__(self, settings: InputSettings) -> None:
         self.settings = settings
+        self.schemas = Schemas(settings) if settings.format in ("avro", "protobuf") else None
 
     def decode(self, messages: Messages, paths: tuple[str, ...] = ()) -> Events:
         """`paths` are read in the same pass, so asking the events for them costs nothing more."""
-        if self.settings.format == "msgpack":
-            return decode_with(read_msgpack, messages, self.settings, paths)
-        buffer, spans = read_only(messages.buffer), np.ascontiguousarray(messages.values)
-        return JsonEvents(messages, buffer, spans, self.settings, paths)
+        if self.settings.format == "json":
+            buffer, spans = read_only(messages.buffer), np.ascontiguousarray(messages.values)
+            return JsonEvents(messages, buffer, spans, self.settings, paths)
+        read = self.schemas.read if self.schemas else read_msgpack
+        return decode_with(read, messages, self.settings, paths)

@@ -21,6 +21,8 @@ class Broken(msgspec.Struct):
 
 Part = bytes | Broken  # bytes are one value in regular JSON
 
+WIRE_HEADER = 5  # the zero byte and schema id of Confluent's wire format
+
 _array = msgspec.json.Decoder(list[msgspec.Raw])
 _lenient = json.JSONDecoder(strict=False, parse_int=read_integer)
 _BETWEEN = re.compile(r"[ \t\r\n\x1e\x00\ufeff]*")  # record separators and C's terminator too
@@ -28,6 +30,10 @@ _BETWEEN = re.compile(r"[ \t\r\n\x1e\x00\ufeff]*")  # record separators and C's 
 
 def json_parts(message: bytes) -> list[Part]:
     """A message's events in order. One bad line among several costs only itself."""
+    if message.startswith(b"\0\0") and len(message) >= WIRE_HEADER:
+        message = message[WIRE_HEADER:]
+        if not message.lstrip().startswith((b"{", b"[")) and not message[-1:].isdigit():
+            raise Unreadable("malformed", "not JSON: it has a schema id; is input.format right?")
     try:
         if message.lstrip().startswith(b"["):
             return limited(list(map(bytes, _array.decode(message))))

@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_iforest.decode import json_walk, limits
+from stream_iforest.decode.framing import WIRE_HEADER
 from stream_iforest.decode.json_tokens import INVALID, skip_space, unescape
 from stream_iforest.decode.json_walk import ABSENT, ESCAPED, LITERAL, OBJECT, STRING, WHOLE, walk
-from stream_iforest.decode.machine import Word, address_of, borrowed, load_byte, spelled, word_at
+from stream_iforest.decode.machine import Word, address_of, borrowed, byte_at, spelled, word_at
 from stream_iforest.decode.text import NO_CODE, text_cell
 from stream_iforest.decode.times import text_seconds
 from stream_iforest.kernel import inlined, kernel
@@ -115,9 +116,11 @@ def _find_event(
     """Walk a message, then what its envelopes hold. Returns the verdict and the event's span."""
     if end - at > _MESSAGE_BYTES:
         return TOO_LARGE, at, end
+    if byte_at(at, end) == 0 and byte_at(at + WIRE_HEADER, end) == ord("{"):
+        at += WIRE_HEADER  # a JSON Schema's id, which reading the event does not need
     at, outermost = skip_space(at, end), True
     while True:
-        if outermost and at < end and load_byte(at) == ord("["):
+        if outermost and byte_at(at, end) == ord("["):
             return IRREGULAR, at, end
         stop, members = walk(at, end, table, tokens, stack, scratch)
         if stop < INVALID:

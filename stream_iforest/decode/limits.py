@@ -5,6 +5,16 @@ EVENTS_IN_MESSAGE = 100_000
 DEPTH = 32
 VALUES_IN_EVENT = 10_000
 
+CAUSES = (
+    "malformed",
+    "empty",
+    "not_an_event",
+    "too_large",
+    "too_deep",
+    "too_wide",
+    "unknown_schema",
+)
+
 
 class Unreadable(Exception):
     """Why a message is refused: a fixed word, and a sentence that quotes none of the message."""

@@ -30,7 +30,7 @@ def _builtin(value: Any) -> Any:
     return value.isoformat() if isinstance(value, datetime) else str(value)
 
 
-_json = msgspec.json.Encoder(enc_hook=_builtin, decimal_format="string")
+_json = msgspec.json.Encoder(enc_hook=_builtin, decimal_format="number")
 _msgpack = msgspec.msgpack.Encoder(enc_hook=_builtin)
 _strict = msgspec.json.Decoder()
 _FAILURES = (TypeError, ValueError, OverflowError, RecursionError, msgspec.EncodeError)

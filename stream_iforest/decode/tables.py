@@ -30,15 +30,15 @@ class TableEvents(Events):
         self, table: Any, settings: InputSettings, offsets: Ints, *, untyped: bool = False
     ) -> None:
         """`untyped` says that texts stand for values of any type, as they do in CSV."""
-        self.table, self._untyped = table, untyped
-        self._leaves = dict(_leaves(table.column_names, table.columns))
+        self.table, self.untyped = table, untyped
+        self.leaves = dict(_leaves(table.column_names, table.columns))
         self.offsets, self.indexes = offsets, np.zeros(len(offsets), np.int64)
         self.times = np.full(len(offsets), np.nan)
-        if settings.time in self._leaves:
+        if settings.time in self.leaves:
             self._read_times(settings.time, DATE_STYLES[settings.dates])
 
     def cells(self, paths: tuple[str, ...]) -> Cells:
-        found = [self._leaves.get(path) for path in paths]
+        found = [self.leaves.get(path) for path in paths]
         numeric = [place for place, column in enumerate(found) if _is_numeric(column)]
         # Gathered column by column and written row by row, so that both run along memory.
         matrix, picks = np.empty((len(numeric), len(self))), np.full(len(paths), -1)
@@ -52,12 +52,12 @@ class TableEvents(Events):
 
     def originals(self, rows: Sequence[int]) -> list[Any]:
         part = self.table.take(np.asarray(rows, np.int64))
-        values = [_naturals(column, self._untyped) for column in part.columns]
+        values = [_naturals(column, self.untyped) for column in part.columns]
         names = part.column_names
         return [dict(zip(names, row, strict=True)) for row in zip(*values, strict=True)]
 
     def _read_times(self, path: str, date_style: int) -> None:
-        column = self._leaves[path]
+        column = self.leaves[path]
         if pa.types.is_timestamp(column.type):
             self.times = _floats(column.cast(pa.int64())) / _PER_SECOND[column.type.unit]
         elif _is_numeric(column):

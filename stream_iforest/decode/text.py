@@ -79,12 +79,12 @@ def text_cell(at: int, end: int) -> tuple[float, Word, int]:
         if value == value:
             return np.nan, NO_CODE, UNUSABLE
     name = _folded(at, end)
-    if name == _TRUE or name == _FALSE:
+    if name in (_TRUE, _FALSE):
         return np.float64(name == _TRUE), FALSE_CODE + word(name == _TRUE), BOOLEAN
-    if name == _NULL or name == _NA or name == _N_A or name == _SHEET_NA:
+    if name in (_NULL, _NA, _N_A, _SHEET_NA):
         return np.nan, NO_CODE, MISSING
-    name = _folded(at + (first == MINUS or first == PLUS), end)
-    if name == _NAN or name == _INF or name == _INFINITY:
+    name = _folded(at + (first in (MINUS, PLUS)), end)
+    if name in (_NAN, _INF, _INFINITY):
         return np.nan, NO_CODE, UNUSABLE
     code = mix(ROOT, word(end - at))
     while at < end:

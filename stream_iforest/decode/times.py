@@ -100,7 +100,7 @@ def _read_clock(start: int, end: int) -> tuple[int, int]:
             at, _ = _integer(at, end, 12)
     at += byte_at(at, end) == SPACE
     half = word_at(at, min(end, at + 2)) | word(0x2020)
-    if half == _AM or half == _PM:
+    if half in (_AM, _PM):
         at, hour = at + 2, hour % 12 + 12 * (half == _PM)
     if hour > 24 or minute > 59 or second > 60:
         return at, -1
@@ -112,7 +112,7 @@ def _read_zone(at: int, end: int) -> float:
     """The seconds ahead of UTC of a zone that fills the text."""
     at += byte_at(at, end) == SPACE
     sign, ahead = byte_at(at, end), 0
-    if sign == PLUS or sign == MINUS:
+    if sign in (PLUS, MINUS):
         at, hours = _integer(at + 1, end, 2)
         at, minutes = _integer(at + (byte_at(at, end) == _COLON), end, 2)
         ahead = (hours * 3600 + minutes * 60) * (1 if sign == PLUS else -1)

@@ -9,11 +9,14 @@ import msgspec
 from stream_iforest.detector import Detector
 from stream_iforest.errors import UserError
 from stream_iforest.offline.files import EventSource
-from stream_iforest.offline.labels import Labels, Quality
+from stream_iforest.offline.labels import Labels
+from stream_iforest.offline.report import Report
 from stream_iforest.offline.scores_csv import HEADER, score_lines
-from stream_iforest.offline.tally import Tally
+from stream_iforest.offline.summary import Summary
+from stream_iforest.pages import Table
 
-OUTPUTS = ("scores.csv", "alerts.jsonl", "incidents.jsonl", "rejects.jsonl")
+REPORT = "report.html"
+_STREAMED = ("scores.csv", "alerts.jsonl", "incidents.jsonl", "rejects.jsonl")
 
 
 def backtest(
@@ -21,17 +24,19 @@ def backtest(
     detector: Detector,
     out: Path,
     label: str | None,
-    on_batch: Callable[[Tally], None],
-) -> tuple[Tally, Quality | None]:
-    tally, labels = Tally(), Labels(label) if label else None
-    encoder = msgspec.json.Encoder()
-    if any(source.holds(out / name) for name in OUTPUTS):
-        raise UserError(f"the outputs in {out} would be among the input; choose another --out")
+    show: Callable[[str], None],
+) -> tuple[Summary, list[Table]]:
+    """Fill the folder `out`. Returns the summary, and with a label the tables that judge it."""
+    if any(source.holds(out / name) for name in _STREAMED):
+        raise UserError(f"the outputs in {out} are among the input; choose another --out")
+    report, encoder = Report(source.name), msgspec.json.Encoder()
+    summary, labels = Summary(report), Labels(label) if label else None
     batches = iter(source)  # a file that cannot be read leaves earlier outputs as they are
     with ExitStack() as stack:
         try:
             out.mkdir(parents=True, exist_ok=True)
-            scores, *records = (stack.enter_context((out / name).open("wb")) for name in OUTPUTS)
+            (out / REPORT).unlink(missing_ok=True)
+            scores, *files = (stack.enter_context((out / name).open("wb")) for name in _STREAMED)
         except OSError as error:
             raise UserError(f"cannot write into {out}: {error.strerror}") from None
         scores.write(HEADER)
@@ -39,12 +44,14 @@ def backtest(
             events = decode(detector.paths)
             result = detector.process(events)
             scores.write(score_lines(result))
-            for file, written in zip(
-                records, (result.alerts, result.incidents, result.rejects), strict=True
+            for file, records in zip(
+                files, (result.alerts, result.incidents, result.rejects), strict=True
             ):
-                file.write(encoder.encode_lines(written))
-            tally.add(events, result)
+                file.write(encoder.encode_lines(records))
+            summary.add(events, result)
             if labels:
                 labels.add(events, result)
-            on_batch(tally)
-    return tally, labels.quality(tally.events_per_day) if labels else None
+            show(f"{report.events:,} events, {report.flagged:,} flagged")
+    tables = labels.tables(summary.events_per_day) if labels else []
+    report.write(out / REPORT, detector.status, summary.notes(detector.status), tables)
+    return summary, tables

@@ -133,7 +133,10 @@ def _find_header(
         return None, full[0]
     # Group names above the header, and units below it, repeat themselves or leave gaps.
     best = max(headings, key=lambda number: (len(rows[number]) >= width, len({*rows[number], ""})))
-    return best, min(headings[-1], best + 1) + 1
+    below = rows.get(best + 1, [])
+    units = _count_words([below[at] for at in numeric if at < len(below)])
+    has_units = units and not _count_numbers(below) and len(below) == len(rows[best])
+    return best, best + 1 + bool(has_units)
 
 
 def _fills(row: list[str], used: int) -> bool:

@@ -12,8 +12,8 @@ from stream_iforest.offline.csv_layout import Layout
 
 _MINUS = "\N{MINUS SIGN}"
 _SHOWN = re.compile(
-    rf"(?P<before>[-+{_MINUS}(]?[$€£¥]? ?-?)(?P<digits>\d[\d.,'\s]*?|[.,]\d+)(?P<power>[eE][-+]?\d+)?"
-    r"(?P<after>-?)(?P<unit>\s?[%$€£¥°]\w?|\s[^\d\s()][^\s()]{0,7})?(?P<closing>\)?)"
+    rf"(?P<before>[-+{_MINUS}(]?[$€£¥]? ?-?)(?P<digits>\d[\d.,'\s]*?|[.,]\d+)"
+    r"(?P<power>[eE][-+]?\d+)?(?P<after>-?)(?P<unit>\s?[%$€£¥°]\w?|\s[^\d\s()][^\s()]{0,7})?(?P<closing>\)?)"
 )
 _DIGITS = {
     mark: re.compile(rf"(\d*|[1-9]\d{{0,2}}(?:[{other}'\s]\d{{3}})+)(?:[{mark}](\d*))?")
@@ -52,10 +52,8 @@ def styles_of(layout: Layout, mark: str | None) -> dict[int, Style]:
 def plain_numbers(column: Any, style: Style) -> Any:
     """A column of texts with its numbers respelled. Other texts stay as they are."""
     signs = set((column.buffers()[2] or pa.py_buffer(b"")).to_pybytes().translate(None, _PLAIN))
-    if not signs or (signs == {ord(".")} and style.mark != ","):
-        return column
-    if signs == {ord(",")} and style.mark == ",":
-        return pc.replace_substring(column, ",", ".")
+    if signs <= {ord(style.mark or ".")} and not pc.any(pc.ends_with(column, "-")).as_py():
+        return pc.replace_substring(column, ",", ".") if ord(",") in signs else column
     coded = column.dictionary_encode()
     texts = [_plain(text, style) for text in coded.dictionary.to_pylist()]
     return pa.array(texts, column.type).take(coded.indices)
@@ -77,7 +75,7 @@ def _evident_mark(found: list[re.Match[str]]) -> str | None:
 
 
 def _plain(text: str, style: Style) -> str:
-    match = _SHOWN.fullmatch(text.strip())
+    match = _SHOWN.fullmatch(text.strip().replace("\N{FULLWIDTH FULL STOP}", "."))
     if not match or match["unit"] not in (None, style.unit) or not (readings := _readings(match)):
         return text
     if ("(" in match["before"]) != bool(match["closing"]):

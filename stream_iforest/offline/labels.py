@@ -1,14 +1,26 @@
 """How well the rarities of a backtest agree with labels, in memory that does not grow."""
 
+import functools
 import math
 
 import numpy as np
-from msgspec import Struct, structs
+from msgspec import structs
 
 from stream_iforest.decode import cells_of
 from stream_iforest.errors import UserError, did_you_mean
+from stream_iforest.pages import Table, count
 from stream_iforest.paths import leaves
-from stream_iforest.records import MISSING, UNUSABLE, Cells, Events, Flags, Result
+from stream_iforest.records import (
+    MISSING,
+    UNUSABLE,
+    Cells,
+    Codes,
+    Events,
+    Flags,
+    Floats32,
+    Ints,
+    Result,
+)
 from stream_iforest.settings import Settings
 
 SHARES = (1e-2, 1e-3, 1e-4, 1e-5, 1e-6)
@@ -19,31 +31,10 @@ _HEALTHY = [0, False, *(spell(word) for word in _WORDS for spell in (str, str.up
 _SPARE_BITS = 10  # of a float32: rarities within 1 part in 8,000 count as tied
 
 
-class Catch(Struct):
-    """What a threshold flags."""
-
-    budget: str
-    caught: int  # labelled anomalies
-    false: int  # other events
-
-
-class Quality(Struct):
-    """Over the scored events. The three figures are None unless both classes are there."""
-
-    label: str
-    anomalies: int
-    scored: int
-    roc_auc: float | None
-    average_precision: float | None
-    precision_at_n: float | None  # N is the number of anomalies
-    catches: list[Catch]
-
-
 def without_label(settings: Settings, label: str) -> Settings:
     """The same settings, under which the label cannot reach the model."""
-    entity = [settings.entity] if isinstance(settings.entity, str) else settings.entity or []
-    windowed = [value for window in settings.windows for value in structs.astuple(window)]
-    if label in (settings.input.time, *entity, *windowed):
+    windowed = [window.sum or window.distinct for window in settings.windows]
+    if label in (settings.input.time, *settings.entity_paths, *windowed):
         raise UserError(f'--label "{label}" is also the time, the entity or the field of a window')
     fields = settings.fields
     if isinstance(fields, dict):
@@ -56,10 +47,15 @@ def without_label(settings: Settings, label: str) -> Settings:
     return structs.replace(settings, fields=fields, ignore=ignore)
 
 
+@functools.cache
+def _healthy_codes() -> Codes:
+    return cells_of(_HEALTHY).codes
+
+
 def are_anomalies(labels: Cells) -> Flags:
     """Any label but 0, false, an empty one or a word such as `normal` marks an anomaly."""
     present = ~np.isin(labels.kinds[:, 0], (MISSING, UNUSABLE))
-    return present & ~np.isin(labels.codes[:, 0], cells_of(_HEALTHY).codes)
+    return present & ~np.isin(labels.codes[:, 0], _healthy_codes())
 
 
 class Labels:
@@ -69,8 +65,7 @@ class Labels:
         self._counts = np.zeros((2**31 >> _SPARE_BITS, 2), np.int64)  # by rarity, then by label
         self._flagged = np.zeros(2, np.int64)
 
-    def add(self, events: Events, result: Result) -> Flags:
-        """Count a batch. Returns which of its events are labelled as anomalies."""
+    def add(self, events: Events, result: Result) -> None:
         cells = events.cells((self.path,))
         if not self._seen and len(events):
             self._fields = list(leaves(events.originals([0])[0]))
@@ -81,34 +76,40 @@ class Labels:
             self._counts.ravel(), (rarity.view(np.int32) >> _SPARE_BITS) * 2 + anomalies[scored], 1
         )
         self._flagged += np.bincount(anomalies[result.flagged], minlength=2)
-        return anomalies
 
-    def quality(self, events_per_day: float | None) -> Quality:
-        from sklearn.metrics import average_precision_score, roc_auc_score
-
+    def tables(self, events_per_day: float | None) -> list[Table]:
+        """How well the scored events were ranked, and what each budget would have caught."""
         if self._fields and not self._seen:
             hint = did_you_mean(self.path, self._fields)
             raise UserError(f'--label "{self.path}" is in no event{hint}')
         bins = np.flatnonzero(self._counts.any(axis=1))[::-1]
         rarity, counts = (bins << _SPARE_BITS).astype(np.int32).view(np.float32), self._counts[bins]
-        healthy, anomalies = counts.sum(axis=0).tolist()
         shares = {f"false_alarm_share {share:g}": share for share in SHARES}
         if events_per_day:
             shares |= {f"false_alarms_per_day {n}": n / events_per_day for n in PER_DAY}
-        catches = [Catch("as run", *self._flagged[::-1].tolist())]
-        for budget, share in shares.items():
-            over = counts[rarity > -math.log10(share)].sum(axis=0)
-            catches.append(Catch(budget, *over[::-1].tolist()))
-        if not (healthy and anomalies):
-            return Quality(self.path, anomalies, healthy + anomalies, None, None, None, catches)
-        truth, score, weight = np.tile([0, 1], len(bins)), rarity.repeat(2), counts.ravel()
-        above = np.vstack([(0, 0), counts.cumsum(axis=0)])
-        return Quality(
-            self.path,
-            anomalies,
-            healthy + anomalies,
-            float(roc_auc_score(truth, score, sample_weight=weight)),
-            float(average_precision_score(truth, score, sample_weight=weight)),
-            float(np.interp(anomalies, above.sum(axis=1), above[:, 1])) / anomalies,
-            catches,
-        )
+        flagged = {"as run": self._flagged}
+        flagged |= {name: counts[rarity > -math.log10(x)].sum(axis=0) for name, x in shares.items()}
+        rows = [[name, count(caught), count(false)] for name, (false, caught) in flagged.items()]
+        columns = ["Budget", "Anomalies caught", "Others flagged"]
+        note = "Other budgets are estimated from this run's rarities."
+        return [_ranking(rarity, counts), Table("What each budget catches", columns, rows, note)]
+
+
+def _ranking(rarity: Floats32, counts: Ints) -> Table:
+    """`counts` has the healthy events and the anomalies at each rarity, from the highest down."""
+    from sklearn.metrics import average_precision_score, roc_auc_score
+
+    healthy, anomalies = counts.sum(axis=0).tolist()
+    title, columns = "Against the labels", ["Measure", "Value"]
+    rows = [["Anomalies", f"{anomalies:,} of {count(healthy + anomalies, 'scored event')}"]]
+    if not (healthy and anomalies):
+        return Table(title, columns, rows, "Ranking needs both anomalies and healthy events.")
+    truth, score, weight = np.tile([0, 1], len(counts)), rarity.repeat(2), counts.ravel()
+    above = np.vstack([(0, 0), counts.cumsum(axis=0)])
+    figures = {
+        "ROC AUC": roc_auc_score(truth, score, sample_weight=weight),
+        "Average precision": average_precision_score(truth, score, sample_weight=weight),
+        "Precision at N": np.interp(anomalies, above.sum(axis=1), above[:, 1]) / anomalies,
+    }
+    rows += [[name, f"{figure:.3f}"] for name, figure in figures.items()]
+    return Table(title, columns, rows, "N is the number of anomalies.")

@@ -1,8 +1,36 @@
 """Settings of what is read."""
 
 from typing import Annotated, Literal
+from urllib.parse import urlsplit
 
 from stream_iforest.settings.base import Section, doc
+
+
+def _is_web_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:  # whose text may quote a password
+        return False
+
+
+class RegistrySettings(Section, frozen=True):
+    url: Annotated[str | None, doc("The Schema Registry, for Avro and Protobuf.")] = None
+    username: Annotated[str | None, doc("The user, for basic authentication.")] = None
+    password: Annotated[str | None, doc("The user's password. Write `${VARIABLE}`.")] = None
+    password_file: Annotated[str | None, doc("A file that holds `password`.")] = None
+    ca_file: Annotated[
+        str | None, doc("PEM certificates that vouch for the registry. By default the system's.")
+    ] = None
+    cert_file: Annotated[str | None, doc("This client's PEM certificate, for mutual TLS.")] = None
+    key_file: Annotated[str | None, doc("Its PEM key, unless `cert_file` holds that too.")] = None
+
+    def __post_init__(self) -> None:
+        if self.url is not None and not _is_web_address(self.url):
+            raise ValueError("url must be like https://HOST:PORT")
+
+    def __repr__(self) -> str:
+        return "RegistrySettings(...)"
 
 
 class InputSettings(Section, frozen=True):
@@ -32,4 +60,12 @@ class InputSettings(Section, frozen=True):
     decimal: Annotated[
         Literal["point", "comma"] | None,
         doc("The decimal mark of a CSV file in which nothing tells what 1,234 means."),
+    ] = None
+    registry: RegistrySettings = RegistrySettings()
+    schema_file: Annotated[
+        str | None, doc("In place of a registry: an .avsc or .proto file, or a descriptor set.")
+    ] = None
+    message: Annotated[
+        str | None,
+        doc("Which Protobuf message of `schema_file` the events are, if it has several."),
     ] = None

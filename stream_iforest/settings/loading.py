@@ -1,16 +1,14 @@
 """Settings from a YAML file, `--set` assignments or keywords, with errors that name the key."""
 
-import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, get_args, get_origin
 
 import msgspec
-import yaml
 
 from stream_iforest.errors import UserError, did_you_mean
-from stream_iforest.settings import Settings
+from stream_iforest.settings import Settings, yaml_text
 
 
 def load(config: Path | None = None, assignments: Iterable[str] = ()) -> Settings:
@@ -20,7 +18,7 @@ def load(config: Path | None = None, assignments: Iterable[str] = ()) -> Setting
         key, equals, value = assignment.partition("=")
         if not equals:
             raise UserError(f'--set takes key.path=VALUE, and "{key}" has no "="')
-        flat.update(_flatten({key.strip(): _parse(value, f"--set {key}")}))
+        flat.update(_flatten({key.strip(): yaml_text.parse(value, f"--set {key}")}))
     return from_mapping(flat)
 
 
@@ -32,72 +30,102 @@ def from_mapping(values: Mapping[str, Any]) -> Settings:
         place = nested
         for section in sections:
             place = place.setdefault(section, {})
-        place[name] = value
+        place[name] = _fitted(key, value)
     try:
-        return msgspec.convert(nested, Settings, strict=False)
-    except msgspec.ValidationError as error:
+        return msgspec.convert(nested, Settings)
+    except msgspec.ValidationError as error:  # settings that do not go together
         problem, _, where = str(error).partition(" - at `$.")
-        if "regex" in problem:
-            problem = "Expected a span such as 30s, 15m, 1h or 7d"
-        raise UserError(f"{where.rstrip('`') or 'settings'}: {problem}") from None
+        raise UserError(f"{where.rstrip('`')}: {problem}" if where else problem) from None
 
 
-def known_keys(section: type = Settings, prefix: str = "") -> Iterator[str]:
-    """The dotted key of every setting."""
+def known_settings(section: type = Settings, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """The dotted key and the type of every setting."""
     for field in msgspec.structs.fields(section):
         if isinstance(field.default, msgspec.Struct):
-            yield from known_keys(type(field.default), f"{prefix}{field.name}.")
+            yield from known_settings(type(field.default), f"{prefix}{field.name}.")
         else:
-            yield f"{prefix}{field.name}"
+            yield f"{prefix}{field.name}", field.type
 
 
-_KEYS = frozenset(known_keys())
+_TYPES = dict(known_settings())
+_SECTIONS = {key[: dot.start()] for key in _TYPES for dot in re.finditer(r"\.", key)}
 
 
 def _flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in values.items():
         key = f"{prefix}{name}"
-        if key in _KEYS:
+        if key in _TYPES:
             yield key, value
-        elif not any(known.startswith(f"{key}.") for known in _KEYS):
-            sections = {known.rpartition(".")[0] for known in _KEYS}
-            raise UserError(f'unknown setting "{key}"{did_you_mean(key, _KEYS | sections)}')
+        elif key not in _SECTIONS:
+            raise UserError(f"unknown setting {_quoted(key)}{_nearest(key)}")
         elif isinstance(value, Mapping):
             yield from _flatten(value, f"{key}.")
+        elif isinstance(value, msgspec.Struct):
+            yield from _flatten(msgspec.structs.asdict(value), f"{key}.")
         elif value is not None:
             raise UserError(f"{key} is a section: set one of its keys, as in {key}.KEY=VALUE")
 
 
+def _quoted(key: str) -> str:
+    """Only the name: a mistyped `password:secret` is all key."""
+    name = re.split(r"[:=]", key)[0]
+    return f'"{name}"' if name == key else f'"{name}": put a plain space after its colon'
+
+
+def _nearest(key: str) -> str:
+    """The right name in the wrong section is nearer than a look-alike."""
+    moved = [known for known in _TYPES if known.rpartition(".")[2] == key.rpartition(".")[2]]
+    if len(moved) == 1 or key == "topic":
+        return f'; did you mean "{moved[0]}"?'
+    return did_you_mean(key, [*_TYPES, *_SECTIONS])
+
+
+def _fitted(key: str, value: Any) -> Any:
+    """The value in the setting's type: as it is, as the number that it spells, or as a list."""
+    value = msgspec.to_builtins(value, enc_hook=_builtin)
+    readings = [value, yaml_text.map_texts(value, yaml_text.guessed)]
+    if isinstance(value, str):
+        readings.append([item.strip() for item in value.split(",")])
+    elif isinstance(value, dict) and key == "windows":
+        readings.append([value])
+    problems = []
+    for reading in readings:
+        try:
+            return msgspec.convert(reading, _TYPES[key], strict=False)
+        except msgspec.ValidationError as error:
+            problems.append(str(error))
+    raise UserError(_complaint(key, problems[0], value))
+
+
+def _builtin(value: Any) -> Any:
+    """numpy's numbers, a frame's columns, a path."""
+    return value.tolist() if hasattr(value, "tolist") else str(value)
+
+
+def _complaint(key: str, error: str, value: Any) -> str:
+    problem, _, where = error.partition(" - at `$")
+    if "regex" in problem:
+        problem = "expected a span such as 30s, 15m, 1h or 7d"
+    elif "enum" in problem:
+        choices = list(_choices(_TYPES[key]))
+        problem = f"expected one of {', '.join(choices)}{did_you_mean(str(value), choices)}"
+    problem = problem.replace(", got `str`", "").replace("`", "")
+    return f"{key}{where.rstrip('`').replace('[...]', '')}: {problem[0].lower()}{problem[1:]}"
+
+
+def _choices(kind: Any) -> Iterator[str]:
+    if get_origin(kind) is Literal:
+        yield from get_args(kind)
+    else:
+        for part in get_args(kind):
+            yield from _choices(part)
+
+
 def _read(config: Path) -> Mapping[str, Any]:
     try:
-        values = _parse(config.read_bytes(), str(config)) or {}
+        values = yaml_text.parse(config.read_bytes(), str(config)) or {}
     except OSError as error:
         raise UserError(f"cannot read {config}: {error.strerror}") from None
     if not isinstance(values, dict):
         raise UserError(f"{config} must hold settings as `key: value` lines")
-    return {key: _expand(value) for key, value in values.items()}
-
-
-def _parse(text: str | bytes, where: str) -> Any:
-    try:
-        return yaml.safe_load(text)
-    except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise UserError(f"{where}{line}: not valid YAML: {error.problem}") from None
-    except yaml.reader.ReaderError as error:
-        raise UserError(f"{where}: not UTF-8 text: {error.reason}") from None
-
-
-def _expand(value: Any) -> Any:
-    """Fill in `${ENV}` after parsing, so that a variable's text is never read as YAML."""
-    if isinstance(value, dict):
-        return {key: _expand(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_expand(item) for item in value]
-    return re.sub(r"\$\{(\w+)\}", _variable, value) if isinstance(value, str) else value
-
-
-def _variable(match: re.Match[str]) -> str:
-    if match[1] not in os.environ:
-        raise UserError(f"the config uses {match[0]}, which is not set in the environment")
-    return os.environ[match[1]]
+    return values

@@ -1,0 +1,45 @@
+"""Avro events, read with the schema that wrote them."""
+
+import io
+import json
+from typing import Any
+
+import fastavro
+
+from stream_iforest.decode.library_formats import Reader
+from stream_iforest.decode.limits import Unreadable
+from stream_iforest.errors import UserError
+
+
+def avro_reader(text: str | bytes, references: list[str]) -> Reader:
+    try:
+        schemas = [_parse([*references, text], hook) for hook in (dict, _without_times)]
+    except Exception as error:
+        raise UserError(f"not an Avro schema: {error}") from None
+
+    def read(message: bytes) -> Any:
+        for schema in schemas:
+            source = io.BytesIO(message)
+            try:
+                event = fastavro.schemaless_reader(source, schema, handle_unicode_errors="replace")
+            except Exception:  # fastavro lets out whatever damaged bytes happen to cause
+                continue
+            if source.tell() == len(message):
+                return event
+        raise Unreadable("malformed", "not Avro of its schema")
+
+    return read
+
+
+def _parse(texts: list[str | bytes], hook: Any) -> Any:
+    named: dict[str, Any] = {}
+    for text in texts:
+        schema = fastavro.parse_schema(json.loads(text, object_hook=hook), named)
+    return schema
+
+
+def _without_times(schema: dict[str, Any]) -> dict[str, Any]:
+    """A second try keeps the event in which one date is past the year 9999."""
+    if schema.get("logicalType") != "decimal":
+        schema.pop("logicalType", None)
+    return schema
