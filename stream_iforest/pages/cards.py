@@ -109,6 +109,8 @@ class IncidentCard:
             del self.strangest[ALERTS_AN_INCIDENT:]
 
     def add_record(self, record: Incident) -> None:
+        self.source, self.summary = record["source"], printable(record["summary"])
+        self.entity, self.time = plain_entity(record["entity"]), plain_time(record["time"])
         if record["status"] == "closed":
             self.outcome = record.get("outcome", "recovered")
             self.alerts = record.get("events", self.alerts)
