@@ -7,7 +7,7 @@ from numpy.random import Generator
 
 from stream_iforest.forest.nodes import SLOPE, Indexes, Ints32
 from stream_iforest.forest.planes import best_plane
-from stream_iforest.forest.sampling import draw_column, draw_rows, draw_subset
+from stream_iforest.forest.sampling import draw_column, draw_rows, draw_subset, prefetch_rows
 from stream_iforest.forest.units import Rows
 from stream_iforest.kernel import inlined, kernel
 from stream_iforest.records import Codes, Flags, Floats, Floats32, Ints
@@ -42,6 +42,7 @@ def grow_trees(
     node = 0
     for _ in range(trees):
         draw_rows(rng, bootstrap, taken, sample)
+        prefetch_rows(rows, sample)
         draw_subset(rng, candidates, max_columns)
         waiting = _push(pending, 0, 0, sample_size, 0, max_columns)
         while waiting:

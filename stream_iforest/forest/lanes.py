@@ -139,6 +139,13 @@ def gather(builder: Any, array: Any, start: Any, indexes: Any) -> Any:
     return _call(builder, name, vector, addresses, _INDEX(4), everywhere, vector(ir.Undefined))
 
 
+@_operation(like=None)
+def prefetch(builder: Any, address: Any) -> None:
+    """Ask for a cache line, for reading, without waiting for it."""
+    pointer = builder.inttoptr(address, cgutils.voidptr_t)
+    _call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, _INDEX(0), _INDEX(2), _INDEX(1))
+
+
 def _call(builder: Any, name: str, result: Any, *operands: Any) -> Any:
     signature = ir.FunctionType(result, [operand.type for operand in operands])
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), operands)

@@ -3,9 +3,12 @@
 import numpy as np
 from numpy.random import Generator
 
+from stream_iforest.forest import lanes
 from stream_iforest.forest.units import Rows, in_units
 from stream_iforest.kernel import inlined
 from stream_iforest.records import Codes, Flags, Floats, Floats32, Ints
+
+_WIDEST_PREFETCHED, _CACHED = 1024, 2**20  # bytes of a row, and of all rows
 
 
 @inlined
@@ -23,6 +26,17 @@ def draw_rows(rng: Generator, bootstrap: bool, taken: Flags, sample: Codes) -> N
         taken[sample[i]] = not bootstrap
     for i in range(len(sample)):
         taken[sample[i]] = False
+
+
+@inlined
+def prefetch_rows(rows: Rows, sample: Codes) -> None:
+    """Deep in a tree, each node would wait alone for its few values of a large array."""
+    size = rows.shape[1] * rows.itemsize
+    if rows.strides[0] == size <= _WIDEST_PREFETCHED and len(rows) * size > _CACHED:
+        for row in sample:
+            start = np.int64(rows.ctypes.data) + np.int64(row) * size
+            for line in range(start & -64, start + size, 64):
+                lanes.prefetch(line)
 
 
 @inlined

@@ -1,0 +1,47 @@
+"""`stream-iforest fit`"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from stream_iforest.cli.options import takes_settings
+from stream_iforest.errors import UserError
+
+if TYPE_CHECKING:
+    from stream_iforest.settings import Settings
+
+
+@click.command()
+@click.argument("file")
+@click.option(
+    "--model",
+    required=True,
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Where to save the model, for `score` or `run --state`.",
+)
+@click.option("--label", metavar="FIELD", help="A field that marks anomalies. It is not scored.")
+@takes_settings
+def command(file: str, model: Path, label: str | None, settings: "Settings") -> None:
+    """Train a model on a uniform sample of a file.
+
+    FILE is whatever `backtest` reads, or the URI of a file or folder in an object store.
+    """
+    from stream_iforest.cli.terminal import print_summary, progress
+    from stream_iforest.offline.files import EventSource
+    from stream_iforest.offline.fitting import fit_file
+    from stream_iforest.offline.labels import without_label
+
+    if label:
+        settings = without_label(settings, label)
+    source = EventSource(file, settings.input)
+    if not model.parent.is_dir():
+        raise UserError(f"--model: there is no folder {model.parent}")
+    if source.holds(model):
+        raise UserError(f"--model {model} would be among the input; choose another")
+    with progress(source) as show:
+        detector, counts = fit_file(source, settings, lambda now: show(f"{now.rows:,} rows"))
+    detector.save(model)
+    status = detector.status
+    about = f"{settings.forest.kind} forest, {status.fields} fields, {status.events:,} sampled rows"
+    print_summary([*counts.lines(), ("Model", f"{model} ({about})")])

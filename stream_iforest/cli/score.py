@@ -1,0 +1,88 @@
+"""`stream-iforest score`"""
+
+import tempfile
+from pathlib import Path
+
+import click
+
+from stream_iforest.errors import UserError
+
+_FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+@click.command()
+@click.argument("file")
+@click.option("--model", required=True, type=_FILE, help="A model from `fit`, or a saved state.")
+@click.option("--out", required=True, help="A .parquet, .csv or .jsonl file, or its URI.")
+@click.option("--keep", multiple=True, metavar="FIELD", help="A scored field to write out too.")
+@click.option("--keep-all", is_flag=True, help="Write out every field.")
+@click.option("--report", type=_FILE, help="An HTML page on the path lengths.")
+@click.option("--label", metavar="FIELD", help="For the report: show path lengths by this field.")
+@click.option(
+    "--by",
+    multiple=True,
+    metavar="FIELD",
+    help="For the report: count the rows below the cut-off by this field. May be repeated.",
+)
+@click.option(
+    "--cutoff",
+    type=click.FloatRange(0, 1000),
+    metavar="LENGTH",
+    help="For the report: a mean path length. By default that of the strangest 1%.",
+)
+def command(
+    file: str,
+    model: Path,
+    out: str,
+    keep: tuple[str, ...],
+    keep_all: bool,
+    report: Path | None,
+    label: str | None,
+    by: tuple[str, ...],
+    cutoff: float | None,
+) -> None:
+    """Score every row of a file with a frozen model, under the settings saved in it.
+
+    The output has the fields that the model leaves out, such as ids and labels, and the scores.
+    """
+    from stream_iforest.cli.terminal import print_summary, progress
+    from stream_iforest.detector import Detector
+    from stream_iforest.offline.files import EventSource
+    from stream_iforest.offline.outputs import Output
+    from stream_iforest.offline.scoring import score_file
+    from stream_iforest.offline.spool import Spool
+
+    if not report and (label or by or cutoff is not None):
+        raise UserError("--label, --by and --cutoff shape the report; add --report FILE")
+    if report and not report.parent.is_dir():
+        raise UserError(f"--report: there is no folder {report.parent}")
+    detector, output = Detector.load(model), Output(out)
+    if label in detector.paths:
+        raise UserError(f'the model scores "{label}"; fit it again with --label')
+    source = EventSource(file, detector.settings.input)
+    for path in filter(None, [output.path, report]):
+        if source.holds(path) or path.resolve() == model.resolve():
+            raise UserError(f"{path} would be among the input; choose another name")
+
+    # Beside the output, because the usual temporary folder may be held in memory.
+    with tempfile.TemporaryFile(dir=output.path and output.path.parent) as scratch:
+        spool = Spool(scratch)
+        with progress(source) as show:
+            counts = score_file(
+                source,
+                detector,
+                spool,
+                keep=[*keep, *by, *filter(None, [label])],
+                keep_all=keep_all,
+                on_batch=lambda now: show(f"{now.rows:,} rows, {now.flagged:,} flagged"),
+            )
+            show("writing")
+            output.write(spool.schema, spool.tables())
+        lines = [*counts.lines(), ("Flagged", f"{counts.flagged:,}"), ("Scores", out)]
+        if report:
+            from stream_iforest.offline.length_report import length_report
+
+            page = length_report(spool, source.name, counts, label=label, by=by, cutoff=cutoff)
+            report.write_text(page, encoding="utf-8")
+            lines.append(("Report", str(report)))
+    print_summary(lines)

@@ -1,0 +1,31 @@
+"""What the commands that read a file show: a progress bar, and then a summary."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+import click
+from rich.console import Console
+from rich.progress import Progress, TextColumn
+
+from stream_iforest.cli.logs import start_logging
+from stream_iforest.offline.files import EventSource
+from stream_iforest.pages import printable
+
+
+@contextmanager
+def progress(source: EventSource) -> Iterator[Callable[[str], None]]:
+    """Gives a function that moves the bar to where `source` is, with some words beside it."""
+    console = Console(stderr=True)
+    columns = *Progress.get_default_columns()[1:], TextColumn("{task.description}")
+    with Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    ) as bar:
+        start_logging()  # now, so that its lines stand above the bar
+        task = bar.add_task("starting", total=None if source.progress is None else 1)
+        yield lambda words: bar.update(task, completed=source.progress, description=words)
+
+
+def print_summary(lines: Sequence[tuple[str, str]]) -> None:
+    width = max(len(heading) for heading, _ in lines) + 2
+    for heading, text in lines:
+        click.echo(f"{heading:<{width}}{printable(text, 1000)}")

@@ -1,0 +1,78 @@
+"""Write tables as Parquet, CSV or JSON Lines, to a file or an object store."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path, PurePath
+from typing import Any
+
+import msgspec
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.fs
+import pyarrow.parquet
+
+from stream_iforest.errors import UserError
+
+Writer = Callable[[Any, Any, Iterable[Any]], None]  # of a stream, a schema and tables
+
+
+class Output:
+    """Its name is checked at once, before there is anything to write."""
+
+    def __init__(self, name: str) -> None:
+        self.name, self.path = name, None if "://" in name else Path(name)
+        if PurePath(name).suffix.lower() not in _WRITERS:
+            raise UserError(f"--out {name} must end in one of {', '.join(_WRITERS)}")
+        if self.path and not self.path.parent.is_dir():
+            raise UserError(f"--out: there is no folder {self.path.parent}")
+
+    def write(self, schema: Any, tables: Iterable[Any]) -> None:
+        """A local file is replaced in one step, so that a failure leaves the old one whole."""
+        partial = self.path and self.path.absolute().with_name(f".{self.path.name}.partial")
+        try:
+            store, place = pa.fs.FileSystem.from_uri(partial or self.name)
+            with store.open_output_stream(place, buffer_size=2**20) as stream:
+                _WRITERS[PurePath(self.name).suffix.lower()](stream, schema, tables)
+            if partial:
+                partial.replace(self.name)
+        except (OSError, pa.ArrowException) as error:
+            raise UserError(f"cannot write {self.name}: {error}") from None
+        finally:
+            if partial:
+                partial.unlink(missing_ok=True)
+
+
+def _write_parquet(stream: Any, schema: Any, tables: Iterable[Any]) -> None:
+    # Scores and offsets hardly repeat, so a dictionary would only cost time.
+    repeating = [f.name for f in schema if f.name != "offset" and not pa.types.is_floating(f.type)]
+    with pa.parquet.ParquetWriter(stream, schema, use_dictionary=repeating) as writer:
+        for table in tables:
+            writer.write_table(table)
+
+
+def _write_csv(stream: Any, schema: Any, tables: Iterable[Any]) -> None:
+    names = _as_text(pa.array(schema.names)).to_pylist()
+    for number, table in enumerate(tables):
+        columns = [_as_text(c) if "string" in str(c.type) else c for c in table.columns]
+        options = pa.csv.WriteOptions(include_header=number == 0)
+        pa.csv.write_csv(pa.table(columns, names), stream, options)
+
+
+def _as_text(texts: Any) -> Any:
+    """A spreadsheet would run a cell that starts like a formula."""
+    return pc.replace_substring_regex(texts, r"^([=+\-@\t\r])", r"'\1")
+
+
+def _write_json(stream: Any, schema: Any, tables: Iterable[Any]) -> None:
+    # As text, since Python's times would lose nanoseconds.
+    plain = [f.with_type(pa.string()) if pa.types.is_temporal(f.type) else f for f in schema]
+    for table in tables:
+        for batch in table.cast(pa.schema(plain)).to_batches():
+            stream.write(msgspec.json.Encoder().encode_lines(batch.to_pylist()))
+
+
+_WRITERS: dict[str, Writer] = {
+    ".parquet": _write_parquet,
+    ".csv": _write_csv,
+    ".jsonl": _write_json,
+}
