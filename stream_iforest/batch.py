@@ -3,9 +3,11 @@
 import numpy as np
 
 from stream_iforest.alerts.outbox import Outbox
+from stream_iforest.features.columns import Encoded
+from stream_iforest.features.encoder import Features
 from stream_iforest.forest.model import Model
 from stream_iforest.learning.state import Verdict
-from stream_iforest.records import Cells, Events, Floats, Ints, Result
+from stream_iforest.records import Cells, Events, Ints, Result
 from stream_iforest.settings import Settings
 
 
@@ -20,14 +22,14 @@ class Batch:
         self._unusable = 0
         self._read: tuple[tuple[str, ...], Cells] | None = None
 
-    def cells(self, paths: tuple[str, ...], run: range) -> Cells:
-        if self._read is None or self._read[0] is not paths:
-            self._read = paths, self.events.cells(paths)
-        cells = self._read[1]
-        return cells if len(run) == len(self.flagged) else cells.part(slice(run.start, run.stop))
-
-    def clock(self, run: range) -> Floats:
-        return self.now[run.start : run.stop]
+    def encode(self, features: Features, run: range, *, frozen: bool = False) -> Encoded:
+        if self._read is None or self._read[0] is not features.paths:
+            self._read = features.paths, self.events.cells(features.paths)
+        cells, now, times = self._read[1], self.now, self.events.times
+        if len(run) < len(now):
+            part = slice(run.start, run.stop)
+            cells, now, times = cells.part(part), now[part], times[part]
+        return features.encode(cells, now, times, frozen=frozen)
 
     def record(
         self, run: range, verdict: Verdict, model: Model, threshold: float, unusable: int

@@ -17,7 +17,7 @@ from stream_iforest.batch import Batch
 from stream_iforest.decode import as_events
 from stream_iforest.errors import UserError
 from stream_iforest.features.columns import Encoded
-from stream_iforest.features.survey import SAMPLE_SIZE
+from stream_iforest.features.survey import sample_size
 from stream_iforest.learning.building import fit
 from stream_iforest.learning.changes import adapted
 from stream_iforest.learning.review import review
@@ -68,7 +68,7 @@ class Detector:
         for run in self._cut_at_reviews(len(batch.events)):
             state.survey.watch(batch.events, run, batch.now)
             if state.model is not None:
-                encoded = state.features.encode(batch.cells(self.paths, run), batch.clock(run))
+                encoded = batch.encode(state.features, run)
                 verdict = state.judge(encoded.rows, encoded.evidence, self.settings)
                 flagged = batch.record(run, verdict, state.model, state.threshold, encoded.unusable)
                 tags = self._alert(batch, run, encoded, flagged) if len(flagged) else {}
@@ -132,8 +132,9 @@ class Detector:
         if state.model is None:
             summary = state.problem or "not scored: the detector was still warming up"
             return Explanation(source, np.nan, np.nan, np.nan, False, summary, [])
-        now = state.clock.advance(batch.events.times[row : row + 1])
-        encoded = state.features.encode(batch.cells(twin.paths, run), now)
+        batch.now = batch.now.copy()
+        batch.now[row] = state.clock.advance(batch.now[row : row + 1])[0]
+        encoded = batch.encode(state.features, run)
         verdict = state.judge(encoded.rows, encoded.evidence, self.settings)
         flagged = len(batch.record(run, verdict, state.model, state.threshold, 0)) > 0
         case = twin._cases(encoded, np.zeros(1, np.int64))[0]
@@ -154,9 +155,7 @@ class Detector:
             raise UserError(state.problem or "the model was saved before its warm-up had ended")
         for start in range(0, len(batch.events), 4096):
             run = range(start, min(start + 4096, len(batch.events)))
-            encoded = state.features.encode(
-                batch.cells(self.paths, run), batch.clock(run), frozen=True
-            )
+            encoded = batch.encode(state.features, run, frozen=True)
             verdict = state.judge(encoded.rows, encoded.evidence, self.settings)
             batch.record(run, verdict, state.model, state.threshold, encoded.unusable)
         return batch.result()
@@ -181,7 +180,7 @@ class Detector:
         state = self._state
         return Status(
             events=state.ordinal,
-            warm_up=1.0 if state.model else min(state.ordinal / SAMPLE_SIZE, 0.999),
+            warm_up=1.0 if state.model else min(state.ordinal / sample_size(self.settings), 0.999),
             fields=len(state.features.fields),
             problem=state.problem,
             threshold=state.threshold,

@@ -22,9 +22,11 @@ class PaperForest(Struct, frozen=True, tag=True):
     isolation: Tails
 
     @classmethod
-    def around(cls, forest: Forest | SciForest, rows: Floats, height_limit: int | None) -> Self:
+    def around(
+        cls, forest: Forest | SciForest, rows: Floats, height_limit: int | None, *, in_order: bool
+    ) -> Self:
         isolation = _isolation(forest.path_length(rows, height_limit))
-        return cls(forest, Profile.fit(rows), Tails.fit_upper(isolation))
+        return cls(forest, Profile.fit(rows, in_order=in_order), Tails.fit_upper(isolation))
 
     def assess(self, rows: Floats, height_limit: int | None, evidence: Floats32) -> Assessment:
         lengths, surprise = (
@@ -44,15 +46,17 @@ class PaperForest(Struct, frozen=True, tag=True):
 Model = RobustForest | PaperForest
 
 
-def fit_model(rows: Floats, settings: ForestSettings, seed: int) -> Model:
+def fit_model(rows: Floats, settings: ForestSettings, seed: int, *, in_order: bool) -> Model:
     trees, sample_size = settings.trees, settings.sample_size
     if settings.kind == "robust":
-        return RobustForest.grow(rows, trees=trees, sample_size=sample_size, seed=seed)
+        return RobustForest.grow(
+            rows, trees=trees, sample_size=sample_size, seed=seed, in_order=in_order
+        )
     kind = Forest if settings.kind == "classic" else SciForest
     forest = kind.grow(
         rows, trees=trees, sample_size=sample_size, seed=seed, max_depth=settings.height_limit
     )
-    return PaperForest.around(forest, rows, settings.height_limit)
+    return PaperForest.around(forest, rows, settings.height_limit, in_order=in_order)
 
 
 def _isolation(mean_lengths: Floats) -> Floats32:

@@ -22,13 +22,17 @@ class Profile(Struct, frozen=True):
     residuals: Tails
 
     @classmethod
-    def fit(cls, rows: Floats) -> Self:
+    def fit(cls, rows: Floats, *, in_order: bool) -> Self:
         scale = Scale.fit(rows)
         standard = scale.standardise(rows)
         # A constant column's spread is its rounding error, and so is its resolution.
-        margins = Tails.fit(standard, np.where(scale.constant, 1, 1e-5), holes=True)
+        margins = Tails.fit(
+            standard, np.where(scale.constant, 1, 1e-5), holes=True, in_order=in_order
+        )
         relations = Relations.fit(standard, scale)
-        residuals = Tails.fit(relations.residuals(standard), np.full(len(relations), 1e-3))
+        residuals = Tails.fit(
+            relations.residuals(standard), np.full(len(relations), 1e-3), in_order=in_order
+        )
         return cls(scale, margins, relations, residuals)
 
     def raise_surprise(self, standard: Floats32, peak: Floats32) -> None:

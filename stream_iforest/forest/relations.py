@@ -49,6 +49,11 @@ class Relations(Struct, frozen=True):
     def __len__(self) -> int:
         return len(self.terms)
 
+    @property
+    def predicted(self) -> Ints:
+        """The column that each relation predicts."""
+        return self.columns[self.terms[:, 0]]
+
     def residuals(self, standard: Floats32) -> Floats32:
         """(relations, events). Missing where any of a relation's columns is."""
         return self._predict(standard)[1, :]

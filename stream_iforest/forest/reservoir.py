@@ -20,13 +20,13 @@ class Reservoir(Struct):
     floor: float = -np.inf  # a row needs a higher priority to get in
 
     @classmethod
-    def empty(cls, size: int, width: int = 0, marks: int = 0) -> Self:
-        return cls(size, np.empty((0, width)), np.empty((0, marks), np.uint64), np.empty(0))
+    def empty(cls, size: int, width: int = 0) -> Self:
+        return cls(size, np.empty((0, width)), np.empty((0, 1), np.uint64), np.empty(0))
 
     def __len__(self) -> int:
         return len(self.priorities)
 
-    def offer(self, rows: Floats, priorities: Floats, marks: Codes | None = None) -> int:
+    def offer(self, rows: Floats, priorities: Floats, marks: Codes) -> int:
         """Take in the best of these rows, and tell how many that were."""
         new = np.flatnonzero(priorities > self.floor)
         if not len(new):
@@ -37,7 +37,6 @@ class Reservoir(Struct):
             new = new[priorities[new] > self.floor]
         places = np.flatnonzero(self.priorities <= self.floor)[: len(new)]
         replacing, adding = new[: len(places)], new[len(places) :]
-        marks = np.empty((len(rows), 0), np.uint64) if marks is None else marks
         for name, offered in ("rows", rows), ("marks", marks), ("priorities", priorities):
             getattr(self, name)[places] = offered[replacing]
             if len(adding):

@@ -16,13 +16,15 @@ from stream_iforest.forest.profile import ORDINARY, Profile
 from stream_iforest.forest.scale import compress, expand
 from stream_iforest.forest.tails import Tails
 from stream_iforest.forest.trees import Forest
+from stream_iforest.forest.wander import STRETCHES
 from stream_iforest.kernel import kernel
 from stream_iforest.records import Floats, Floats32
 
 MOST_ROWS = 8192
+_WANDERING = 1.5  # times as far as the rows themselves have wandered
 _TRIMMED = 0.03  # of the rows, the most isolated, stay out of the clusters
 _TREE_WEIGHT = 0.4  # against 1 for the clusters
-_CONCLUSIVE = 5.0  # below this the profile's surprise is marked down: isolation ranks better
+_CONCLUSIVE = 3.2  # below this the profile's surprise is marked down: isolation ranks better
 _TELLING = 3.0  # the profile's surprise from which it shortens a path
 
 
@@ -39,13 +41,23 @@ class RobustForest(Struct, frozen=True, tag=True):
     isolation: Tails
 
     @classmethod
-    def grow(cls, rows: Floats, *, trees: int = 100, sample_size: int = 256, seed: int) -> Self:
+    def grow(
+        cls,
+        rows: Floats,
+        *,
+        trees: int = 100,
+        sample_size: int = 256,
+        seed: int,
+        in_order: bool = False,
+    ) -> Self:
+        """Rows `in_order` of time show which columns wander, and the tails allow for that."""
         rng = np.random.default_rng(seed)
         if len(rows) > (most := max(MOST_ROWS, sample_size)):
-            rows = rows[rng.choice(len(rows), most, replace=False)]
+            rows = rows[np.sort(rng.choice(len(rows), most, replace=False))]
         rows = np.ascontiguousarray(rows, np.float64)
-        profile = Profile.fit(rows)
-        points = compress(profile.scale.standardise(rows))
+        profile = Profile.fit(rows, in_order=in_order)
+        standard = profile.scale.standardise(rows)
+        points = compress(standard)
         filled = _filled(points).T
         forest = Forest.grow(
             filled,
@@ -62,6 +74,11 @@ class RobustForest(Struct, frozen=True, tag=True):
             [lengths.mean(), lengths.std(), distances[ordinary].mean(), distances[ordinary].std()]
         )
         norms[1::2] += 0.01
+        if (strays := profile.margins.strays).any():
+            # What to expect of the future is how isolated these rows are after more wandering.
+            steps = rng.normal(0, _WANDERING / np.sqrt(STRETCHES), (STRETCHES, len(rows)))
+            points = compress(standard + (strays @ steps).astype(np.float32))
+            lengths, distances = forest.path_length(_filled(points).T), clusters.distance(points)
         isolation = Tails.fit_upper(_isolation(lengths, distances, norms))
         return cls(profile, forest, clusters, norms, isolation)
 
@@ -108,6 +125,26 @@ class RobustForest(Struct, frozen=True, tag=True):
             weights[tile] = self.blame(standard).weight.T + 1e-12
         weights /= weights.sum(axis=1, keepdims=True)
         return weights
+
+    def excesses(self, rows: Floats) -> Floats32:
+        """(3, columns, events): `Tails.excess` of each column, of its relation, and of isolation.
+
+        Isolation stands in column 0.
+        """
+        profile, standard = self.profile, self.profile.scale.standardise(rows)
+        excesses = np.zeros((3, *standard.shape), np.float32)
+        excesses[0] = profile.margins.excess(standard)
+        if len(relations := profile.relations):
+            found = profile.residuals.excess(relations.residuals(standard))
+            np.maximum.at(excesses[1], relations.predicted, found)
+        excesses[2, :1] = self.isolation.excess(self._isolate(compress(standard)))
+        return excesses
+
+    def temper(self, corrections: Floats) -> None:
+        """Set `Tails.tempers` from an array laid out like `excesses`."""
+        self.profile.margins.tempers[:] = corrections[0]
+        self.profile.residuals.tempers[:] = corrections[1, self.profile.relations.predicted]
+        self.isolation.tempers[:] = corrections[2, 0]
 
     def _isolate(self, points: Floats32, height_limit: int | None = None) -> Floats32:
         lengths = self.forest.path_length(_filled(points).T, height_limit)
@@ -158,4 +195,4 @@ def _join(isolation: Floats32, surprise: Floats32, norms: Floats, lengths: Float
         strange = isolation[0, i] + max(surprise[i] - _TELLING, 0.0) * 2
         shorter = strange * max(norms[1] / max(norms[0], 1.0), 0.05)
         lengths[i] = norms[0] / (1 + shorter) if shorter > 0 else norms[0] * (1 - shorter)
-        surprise[i] -= max(_CONCLUSIVE - surprise[i], 0.0) / 2
+        surprise[i] -= max(_CONCLUSIVE - surprise[i], 0.0) * 0.8

@@ -11,12 +11,13 @@ MEDIAN, BODY, EDGE, BODY_SLOPE, SHOULDER_SLOPE, RATE, SHAPE = range(7)
 EDGE_RANK = 4
 HOLE_SHAPE = 0.05
 MOST_HOLES = 4
+_SLACK_EDGE, _SLACK_LENGTH = 1.5, 0.4  # in standard deviations of a signal's wandering
 _RIM = 28  # values beside a hole that tell how fast its side decays
 _NARROWEST_HOLE = 20  # in decay lengths
 
 
 @kernel
-def fit_sides(ordered: Floats32, counts: Ints, resolutions: Floats) -> Floats32:
+def fit_sides(ordered: Floats32, counts: Ints, resolutions: Floats, slack: Floats32) -> Floats32:
     sides = np.zeros((len(ordered), 2, 7), np.float32)
     distances = np.empty(ordered.shape[1] + 1)
     for signal in range(len(ordered)):
@@ -29,12 +30,14 @@ def fit_sides(ordered: Floats32, counts: Ints, resolutions: Floats) -> Floats32:
                 )
             sides[signal, side, MEDIAN], sides[signal, side, SHAPE] = median, 1
             if count:
-                _fit_side(distances, count, resolutions[signal], sides[signal, side])
+                _fit_side(distances, count, resolutions[signal], slack[signal], sides[signal, side])
     return sides
 
 
 @kernel
-def _fit_side(distances: Floats, count: int, resolution: float, side: Floats32) -> None:
+def _fit_side(
+    distances: Floats, count: int, resolution: float, slack: float, side: Floats32
+) -> None:
     """`distances[r]` is how far the r-th most extreme value lies beyond the median."""
     beyond = _at_least(distances, count, resolution)
     # Two values make a side real; one alone may be wild.
@@ -57,6 +60,12 @@ def _fit_side(distances: Floats, count: int, resolution: float, side: Floats32) 
     tied = _at_least(distances, count, edge - resolution)
     step = edge - distances[tied + 1] if tied < count else 0.0
     length = max(length, 0.1 * (edge - distances[1 + count // 4]), min(step, edge or step) / 5)
+
+    # The long side of a skewed signal wanders further, by as much as it is long.
+    slack *= min(
+        max(edge / max(distances[1 + count // 8] - distances[count - count // 8], resolution), 1), 4
+    )
+    edge, length = edge + _SLACK_EDGE * slack, length + _SLACK_LENGTH * slack
 
     side[BODY], side[EDGE], side[SHAPE] = body, edge, shape
     side[BODY_SLOPE] = at_body / max(body, resolution)
@@ -89,7 +98,7 @@ def _shape(distances: Floats, beyond: int) -> float:
 
 
 @kernel
-def fit_holes(ordered: Floats32, counts: Ints) -> Floats32:
+def fit_holes(ordered: Floats32, counts: Ints, slack: Floats32) -> Floats32:
     """The widest holes of each signal, where width is counted in the decay lengths of its rims."""
     holes = np.zeros((len(ordered) * MOST_HOLES, 6), np.float32)
     widths = np.empty(ordered.shape[1])
@@ -103,7 +112,11 @@ def fit_holes(ordered: Floats32, counts: Ints) -> Floats32:
             after = values[min(i + span + _RIM, last)] - values[i + span]
             rim = max(before, after) * to_length
             # The steps between the values of a discrete signal are no holes.
-            widths[i] = (values[i + span] - values[i]) / rim if rim > 0 else 0
+            widths[i] = (
+                (values[i + span] - values[i]) / (rim + _SLACK_LENGTH * slack[signal])
+                if rim > 0
+                else 0
+            )
         for _ in range(MOST_HOLES):
             best, widest = -1, float(_NARROWEST_HOLE)
             for i in range(first, stop):

@@ -24,27 +24,43 @@ from stream_iforest.forest.tail_fit import (
     fit_holes,
     fit_sides,
 )
+from stream_iforest.forest.wander import wander
 from stream_iforest.kernel import inlined, kernel
 from stream_iforest.records import Floats, Floats32
 
 f32 = np.float32
+
+HIGH = 2.5  # a surprise, after the discount for the number of signals
 
 
 class Tails(Struct, frozen=True):
     sides: Floats32  # (signals, low and high, parameters)
     holes: Floats32  # (holes, [signal, start, end, rate at start, rate at end, surprise at both])
     usual: Floats32  # (signals, 2): the 1st and 99th percentiles
+    strays: Floats32  # as `wander` gives them
+    tempers: Floats32  # (signals, 2): decades taken off at HIGH; the divisor of what lies beyond
 
     @classmethod
-    def fit(cls, signals: Floats32, resolutions: Floats, *, holes: bool = False) -> Self:
-        """`signals` is (signals, events). Differences below a signal's resolution are noise."""
+    def fit(
+        cls, signals: Floats32, resolutions: Floats, *, holes: bool = False, in_order: bool = False
+    ) -> Self:
+        """`signals` is (signals, events). Differences below a signal's resolution are noise.
+
+        With events `in_order` of time, tails and holes allow for how far a signal wanders.
+        """
         ordered = np.sort(signals)
         counts = signals.shape[1] - np.isnan(ordered).sum(axis=1)
         ranks = np.stack([counts // 100, counts - 1 - counts // 100], axis=1)
+        usual = np.take_along_axis(ordered, ranks, axis=1)
+        strays = wander(signals, usual) if in_order else np.zeros((len(signals), 1), np.float32)
+        slack = np.sqrt(np.mean(strays**2, axis=1))
+        sides = fit_sides(ordered, counts, resolutions, slack)
         return cls(
-            fit_sides(ordered, counts, resolutions),
-            fit_holes(ordered, counts * holes),
-            np.take_along_axis(ordered, ranks, axis=1),
+            sides,
+            fit_holes(ordered, counts * holes, slack),
+            usual,
+            strays,
+            np.tile(f32([0, 1]), (len(signals), 1)),
         )
 
     @classmethod
@@ -62,8 +78,13 @@ class Tails(Struct, frozen=True):
         two sides each, give by chance.
         """
         surprise = np.empty_like(signals)
-        _surprise(signals, self.sides, self.holes, surprise, peak)
+        _surprise(signals, self.sides, self.holes, self.tempers, surprise, peak)
         return surprise
+
+    def excess(self, signals: Floats32) -> Floats32:
+        """By how much the surprise of each value, with the same discount, exceeds HIGH."""
+        surprise = self.surprise(signals, np.zeros(signals.shape[1], np.float32))
+        return surprise - f32(HIGH + np.log10(max(2 * len(signals) - 1, 1)))
 
 
 @inlined
@@ -76,10 +97,12 @@ def _surprise(
     signals: Floats32,
     sides: Floats32,
     holes: Floats32,
+    tempers: Floats32,
     surprise: Floats32,
     peak: Floats32,
 ) -> None:
     hole, less = 0, f32(np.log10(2 * len(signals) - 1))
+    limit = f32(HIGH) + less
     for signal in range(len(signals)):
         values, out, median = signals[signal], surprise[signal], sides[signal, 0, MEDIAN]
         low, high = sides[signal, 0], sides[signal, 1]
@@ -106,5 +129,8 @@ def _surprise(
                 depth = min((values[i] - start) * start_rate, (end - values[i]) * end_rate)
                 out[i] = rim + _pareto(depth, f32(HOLE_SHAPE)) if depth > 0 else out[i]
             hole += 1
+        gain, factor = limit / (limit + tempers[signal, 0]), f32(1) / tempers[signal, 1]
         for i in range(len(values)):
+            value = out[i] * gain
+            out[i] = limit + (value - limit) * factor if value > limit else value
             peak[i] = max(peak[i], out[i] - less)

@@ -10,8 +10,9 @@ from stream_iforest.alerts.incidents import Moment
 from stream_iforest.errors import UserError
 from stream_iforest.features.inference import Field
 from stream_iforest.features.sample import SampledEvents
-from stream_iforest.features.survey import SAMPLE_SIZE, complaints
+from stream_iforest.features.survey import complaints, sample_size
 from stream_iforest.forest.model import fit_model
+from stream_iforest.forest.robust import RobustForest
 from stream_iforest.learning.canary import made_up_faults, share_caught
 from stream_iforest.learning.memory import half_life
 from stream_iforest.learning.state import State
@@ -41,12 +42,16 @@ def begin(
 
 def fit(state: State, settings: Settings, events: Events) -> None:
     """Build the first model from rows that are all equally recent."""
-    if settings.windows:
-        raise UserError("`windows` follow the order of events; use backtest --save-state instead")
+    if settings.windows or settings.series:
+        raise UserError(
+            "`windows` and `series` follow the order of events; use backtest --save-state instead"
+        )
     if len(events) < 2:
         raise UserError(f"a model needs at least 2 events, and there are {len(events)}")
     untimed = np.full(len(events), np.nan)
-    state.survey.watch(events, range(0, len(events), 1 + (len(events) - 1) // SAMPLE_SIZE), untimed)
+    state.survey.watch(
+        events, range(0, len(events), 1 + (len(events) - 1) // sample_size(settings)), untimed
+    )
     if not can_score(state, settings, *state.survey.conclude(0, settings)):
         raise UserError(state.problem)
     state.ordinal = len(events)
@@ -78,9 +83,9 @@ def add_fields(state: State, fields: list[Field], sample: SampledEvents) -> bool
     before = {column: place for place, column in enumerate(features.columns)}
     features.add_fields(fields, sample)
     places = before if len(state.memory.reservoir) else {}
-    state.memory.rearrange(
-        [places.get(c, -1) for c in features.columns], 1 + len(features.categories)
-    )
+    sources = [places.get(column, -1) for column in features.columns]
+    state.memory.rearrange(sources, keys=1 + len(features.categories))
+    state.tempers.rearrange(sources)
     return list(before) != features.columns
 
 
@@ -92,12 +97,12 @@ def trust(
     step = max(_STEP, len(events) // 64)
     for start in range(0, len(events), step):
         part = slice(start, start + step)
-        observed = features.encode(cells.part(part), now[part]).observed
+        observed = features.encode(cells.part(part), now[part], events.times[part]).observed
         features.learn(observed, np.ones(len(observed.rows), np.bool_), set(), set())
         pieces.append(observed.rows)
     rows = np.concatenate(pieces)
     priorities = state.memory.priorities(len(rows), half_life, generator(state, settings, moment))
-    state.memory.reservoir.offer(rows, priorities)
+    state.memory.sample(rows, priorities, np.zeros(len(rows)), np.ones(len(rows), np.bool_))
     state.threshold = threshold(settings.alerts, state.rate, state.partitions)
     rebuild(state, settings, moment, calibrate_on=rows)
 
@@ -106,9 +111,11 @@ def rebuild(
     state: State, settings: Settings, moment: Moment, calibrate_on: Floats | None = None
 ) -> None:
     """Fit the model anew. With `calibrate_on`, rarity also starts afresh, from those rows."""
-    rng, rows = generator(state, settings, moment), state.memory.reservoir.rows
+    rng, rows = generator(state, settings, moment), state.memory.oldest_first()
     training = _with_prior_residuals(rows, len(state.features.measures.columns), rng)
-    state.model = fit_model(training, settings.forest, seed=int(rng.integers(2**62)))
+    state.model = fit_model(training, settings.forest, int(rng.integers(2**62)), in_order=True)
+    if isinstance(state.model, RobustForest):
+        state.model.temper(state.tempers.corrections)
     state.schedule.note_rebuild(moment)
 
     def judge(some: Floats) -> tuple[np.ndarray, Floats]:

@@ -61,6 +61,8 @@ def _reasons_to_start_over(state: State, old: Settings, new: Settings) -> list[s
     changed = {
         "`entity`": old.entity_paths != new.entity_paths,
         "`windows`": old.windows != new.windows,
+        "`series`": old.series != new.series,
+        "`time_zone`": new.series and old.time_zone != new.time_zone,
         "`max_entities`": bool(new.entity) and len(state.features.entities) > new.max_entities,
         "the choice of fields": not all(still_scored(field, new) for field in scored),
     }

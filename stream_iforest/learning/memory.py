@@ -9,20 +9,24 @@ from msgspec import Struct
 from stream_iforest.features.columns import Observed
 from stream_iforest.features.keys import NO_KEY
 from stream_iforest.forest.reservoir import Reservoir
-from stream_iforest.records import Flags, Floats, Ints
+from stream_iforest.records import Codes, Flags, Floats, Ints
 from stream_iforest.settings.base import seconds
 from stream_iforest.settings.detection import ReservoirSettings
 
 _HALF_LIFE_EVENTS, _HALF_LIFE_SECONDS = 10_000, 3600
+_TAG, _KEYS = 1, 2  # places among a held row's marks
 _HALVING = math.log(2)
-_EDGE_RARITY, _EDGE_WEIGHT = 2.7, 4.0  # rare healthy rows are kept more often: they mark the limits
+# Rare healthy rows are kept more often. A rare kind of event that dropped out of the sample
+# would be flagged from then on, and so could not come back.
+_EDGE_RARITY, _EDGE_DECADES = 1.9, 0.8
 _REGIME_HALVINGS = 4  # how much older the past becomes when most events change for good
 _PINNED_ROWS, _PINNED_HALVINGS = 32, 24
 
 
 class Memory(Struct):
-    reservoir: Reservoir
-    held: Reservoir  # marked with an incident's tag, then the row's `Observed.keys`
+    reservoir: Reservoir  # marked with each row's number
+    held: Reservoir  # and also with an incident's tag and the row's `Observed.keys`
+    count: int = 0  # rows so far
     age: float = 0.0  # the log weight of a row that comes now
 
     @classmethod
@@ -32,22 +36,32 @@ class Memory(Struct):
     def priorities(self, count: int, half_life: float, rng: np.random.Generator) -> Floats:
         """For the next `count` events."""
         ages = self.age + np.arange(1, count + 1) * (_HALVING / half_life)
-        self.age = float(ages[-1])
+        self.count, self.age = self.count + count, float(ages[-1])
         return ages - np.log(rng.standard_exponential(count) + 1e-300)
 
+    def oldest_first(self) -> Floats:
+        return self.reservoir.rows[np.argsort(self.reservoir.marks[:, 0], kind="stable")]
+
     def sample(self, rows: Floats, priorities: Floats, rarity: Floats, learned: Flags) -> int:
-        """Offer the `learned` rows to the reservoir, and tell how many it took."""
-        weighted = priorities + (rarity > _EDGE_RARITY) * math.log(_EDGE_WEIGHT)
-        return self.reservoir.offer(rows, np.where(learned, weighted, -np.inf))
+        """Offer the `learned` of the newest rows to the reservoir, and tell how many it took."""
+        weighted = priorities + np.clip(rarity - _EDGE_RARITY, 0, _EDGE_DECADES) * math.log(10)
+        return self.reservoir.offer(
+            rows, np.where(learned, weighted, -np.inf), self._numbers(len(rows))
+        )
 
     def hold(self, observed: Observed, priorities: Floats, tags: Ints) -> None:
         """Keep the rows that have a tag."""
         if len(tagged := np.flatnonzero(tags)):
-            marks = np.column_stack([tags[tagged].astype(np.uint64), observed.keys[:, tagged].T])
+            marks = np.column_stack(
+                [self._numbers(len(tags)), tags.astype(np.uint64), observed.keys.T]
+            )[tagged]
             self.held.offer(observed.rows[tagged], priorities[tagged], marks)
 
-    def release(self, tag: int) -> Reservoir:
-        return self.held.remove(self.held.marks[:, 0] == tag)
+    def release(self, tag: int) -> tuple[Reservoir, Codes]:
+        """An incident's rows, and their keys."""
+        released = self.held.remove(self.held.marks[:, _TAG] == tag)
+        keys, released.marks = released.marks[:, _KEYS:].T, released.marks[:, :_TAG]
+        return released, keys
 
     def accept(self, released: Reservoir, *, regime: bool) -> None:
         """Make held rows part of what is normal. `regime` says that they were most of the stream."""
@@ -58,18 +72,21 @@ class Memory(Struct):
             # Too rare for a fair sample to hold, and yet they must not raise the same alarm again.
             pinned = released.priorities[-_PINNED_ROWS:]
             pinned += self.age + _PINNED_HALVINGS * _HALVING - pinned.mean() if len(pinned) else 0
-        self.reservoir.offer(released.rows, released.priorities)
+        self.reservoir.offer(released.rows, released.priorities, released.marks)
 
     def keep_only(self, tags: list[int]) -> None:
-        if len(self.held) and (ended := ~np.isin(self.held.marks[:, 0], tags)).any():
+        if len(self.held) and (ended := ~np.isin(self.held.marks[:, _TAG], tags)).any():
             self.held.remove(ended)
 
     def rearrange(self, sources: list[int], keys: int) -> None:
         """Follow a change of columns, as in `Reservoir.rearrange`, and of the number of keys."""
         self.reservoir.rearrange(sources)
         self.held.rearrange(sources)
-        more = np.full((len(self.held), 1 + keys - self.held.marks.shape[1]), NO_KEY)
+        more = np.full((len(self.held), _KEYS + keys - self.held.marks.shape[1]), NO_KEY)
         self.held.marks = np.hstack([self.held.marks, more])
+
+    def _numbers(self, newest: int) -> Codes:
+        return np.arange(self.count - newest, self.count, dtype=np.uint64)[:, None]
 
 
 def half_life(settings: ReservoirSettings, per_second: float) -> float:

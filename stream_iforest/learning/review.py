@@ -5,7 +5,9 @@ import numpy as np
 from stream_iforest.alerts.budget import threshold
 from stream_iforest.alerts.incidents import Moment, OpenIncident, Outcome
 from stream_iforest.features.columns import Observed
-from stream_iforest.features.survey import SAMPLE_SIZE
+from stream_iforest.features.survey import sample_size
+from stream_iforest.forest.robust import RobustForest
+from stream_iforest.forest.tails import HIGH
 from stream_iforest.learning.building import add_fields, begin, generator, rebuild
 from stream_iforest.learning.memory import half_life
 from stream_iforest.learning.schedule import UNUSUAL
@@ -19,7 +21,7 @@ def review(state: State, settings: Settings, moment: Moment) -> Ended:
     """Learn from the events since the last review. Returns the incidents that have ended."""
     ended = _learn(state, settings, moment) if state.lessons else []
     stale = any(outcome == "new_normal" for _, outcome in ended)
-    if state.survey.sample is not None and len(state.survey.sample) >= SAMPLE_SIZE:
+    if state.survey.sample is not None and len(state.survey.sample) >= sample_size(settings):
         fields, sample = state.survey.conclude(moment.ordinal, settings)
         if state.model is None:
             begin(state, settings, fields, sample, moment)
@@ -50,6 +52,13 @@ def _learn(state: State, settings: Settings, moment: Moment) -> Ended:
 
     # 2. Learn from the former, and hold the latter.
     state.calibration.learn(lesson.surprise[plausible], state.threshold)
+    state.tempers.events += count
+    if (
+        isinstance(state.model, RobustForest)
+        and (high := plausible & (lesson.surprise > HIGH - 0.6)).any()
+    ):
+        state.tempers.learn(state.model.excesses(observed.rows[high]))
+        state.model.temper(state.tempers.corrections)
     events = half_life(settings.reservoir, state.rate.per_second)
     priorities = memory.priorities(count, events, generator(state, settings, moment))
     sampled = memory.sample(observed.rows, priorities, lesson.rarity, learned)
@@ -63,8 +72,8 @@ def _learn(state: State, settings: Settings, moment: Moment) -> Ended:
     accepted = {path for incident in lasting for path in incident.fields}
     state.features.learn(observed, learned, blamed, accepted)
     for incident in lasting:
-        released = memory.release(incident.tag)
-        state.features.accept(released.rows, released.marks[:, 1:].T, set(incident.fields))
+        released, keys = memory.release(incident.tag)
+        state.features.accept(released.rows, keys, set(incident.fields))
         memory.accept(released, regime=incident.support > (moment.ordinal - incident.tag) / 2)
     memory.keep_only([incident.tag for incident in state.incidents])
     return ended

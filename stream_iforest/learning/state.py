@@ -11,12 +11,16 @@ from stream_iforest.alerts.incidents import Incidents
 from stream_iforest.features.clock import Clock
 from stream_iforest.features.columns import Observed
 from stream_iforest.features.encoder import Features
-from stream_iforest.features.survey import SAMPLE_SIZE, Survey
+from stream_iforest.features.survey import Survey, sample_size
 from stream_iforest.forest.model import Model
 from stream_iforest.learning.memory import Memory
 from stream_iforest.learning.schedule import Schedule
+from stream_iforest.learning.tempers import Tempers
 from stream_iforest.records import Floats, Floats32
 from stream_iforest.settings import Settings
+
+# A count is exact, while the model's tails err toward caution and are discounted for their number.
+_EVIDENCE_DISCOUNT = 0.7
 
 
 class Verdict(NamedTuple):
@@ -47,6 +51,7 @@ class State(Struct):
     survey: Survey = field(default_factory=Survey)
     model: Model | None = None  # None during warm-up
     calibration: Calibration = field(default_factory=Calibration)
+    tempers: Tempers = field(default_factory=Tempers)
     threshold: float = math.nan
     incidents: Incidents = field(default_factory=Incidents)
     lessons: list[Lesson] = field(default_factory=list)
@@ -59,9 +64,11 @@ class State(Struct):
             Features.start(settings, partitions),
             Memory.empty(settings.reservoir.size),
         )
-        return cls(partition, partitions, features, memory, Schedule(SAMPLE_SIZE))
+        return cls(partition, partitions, features, memory, Schedule(sample_size(settings)))
 
     def judge(self, rows: Floats, evidence: Floats32, settings: Settings) -> Verdict:
         assert self.model is not None
-        mean_length, surprise = self.model.assess(rows, settings.forest.height_limit, evidence)
+        mean_length, surprise = self.model.assess(
+            rows, settings.forest.height_limit, evidence - _EVIDENCE_DISCOUNT
+        )
         return Verdict(mean_length, surprise, self.calibration.rarity(surprise))
