@@ -4,8 +4,9 @@ Values reach the page only through the output records, so it keeps to `alerts.in
 """
 
 import heapq
-from collections import Counter
-from collections.abc import Sequence
+import itertools
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -15,8 +16,8 @@ from stream_iforest.pages import Table, charts, count, render
 from stream_iforest.pages.cards import IncidentCard
 from stream_iforest.records import Reject, Result, Status
 
-MOST_INCIDENTS = 100
-MOST_FIELDS = 8
+MOST_INCIDENTS, LARGEST = 100, 10
+MOST_FIELDS = 7
 SCORE_BINS = 200
 
 
@@ -61,7 +62,7 @@ class Report:
             if record["status"] == "closed":
                 self._closed.append(self._open.pop(record["id"]))
                 self._closed[-1].add_record(record)
-        self._closed = _strangest(self._closed)
+        self._closed = _worth_showing(self._closed)
 
     def write(
         self, path: Path, status: Status, notes: Sequence[str] = (), tables: Sequence[Table] = ()
@@ -78,7 +79,7 @@ class Report:
             tables=tables,
             timeline=timeline,
             histogram=timeline and charts.histogram(edges, scores, "the forest's score"),
-            incidents=_strangest([*self._closed, *self._open.values()]),
+            incidents=_worth_showing([*self._closed, *self._open.values()]),
             tallies=[self._blame_table(), self._reject_table()],
         )
         path.write_text(page, encoding="utf-8")
@@ -100,5 +101,11 @@ class Report:
         return Table("Rejects", columns, rows, "rejects.jsonl has them all.")
 
 
-def _strangest(incidents: list[IncidentCard]) -> list[IncidentCard]:
-    return heapq.nlargest(MOST_INCIDENTS, incidents, key=lambda card: (card.rarity, card.alerts))
+def _worth_showing(incidents: list[IncidentCard]) -> list[IncidentCard]:
+    """The largest, then each field's strangest in turn, so that no field crowds out the rest."""
+    ordered = sorted(incidents, key=lambda card: (card.rarity, card.alerts), reverse=True)
+    turns: defaultdict[str, Iterator[int]] = defaultdict(itertools.count)
+    turn = {card: next(turns[card.lead_field]) for card in ordered}
+    turn |= dict.fromkeys(heapq.nlargest(LARGEST, ordered, key=lambda card: card.alerts), -1)
+    kept = set(heapq.nsmallest(MOST_INCIDENTS, ordered, key=turn.__getitem__))
+    return [card for card in ordered if card in kept]

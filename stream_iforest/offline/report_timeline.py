@@ -47,7 +47,8 @@ class Timeline:
             ends = peaks[_OFFSET]
             chart = charts.Chart(charts.numbers(0, ends[-1]), height, "offset in the file")
         chart.bars(np.append(chart.x.low, ends), peaks[_CALM], "calm", "not flagged")
-        chart.line(ends, peaks[_THRESHOLD], "limit", "threshold")
+        limits = {f"{extreme(peaks[_THRESHOLD]):.1f}": 0 for extreme in (np.nanmin, np.nanmax)}
+        chart.line(ends, peaks[_THRESHOLD], "limit", f"threshold, {' to '.join(limits)}")
         chart.dots(ends, peaks[_FLAGGED], "alarm", "flagged")
         return chart
 

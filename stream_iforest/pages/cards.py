@@ -25,7 +25,7 @@ class Gauge(NamedTuple):
         >>> Gauge.of({"value": 40, "expected": [0, 10], "direction": "high"})
         Gauge(low=0.0, high=25.0, mark=100.0)
         """
-        points = [*reason.get("expected", ()), reason.get("value")]
+        points: list[Any] = [*reason.get("expected", ()), reason.get("value")]
         if reason["direction"] not in ("high", "low") or len(points) != 3:
             return None
         if not all(type(p) in (int, float) and abs(p) <= sys.float_info.max for p in points):
@@ -91,6 +91,7 @@ class IncidentCard:
     entity: str
     time: str
     last_time: str
+    lead_field: str = ""
     outcome: str | None = None  # None while it is open
     alerts: int = 0
     strangest: list[AlertCard] = field(default_factory=list)
@@ -103,6 +104,8 @@ class IncidentCard:
 
     def add_alert(self, alert: Alert) -> None:
         self.alerts += self.outcome is None
+        if not self.lead_field and alert["reasons"]:
+            self.lead_field = value(alert["reasons"][0]["field"])
         self.last_time = max(self.last_time, plain_time(alert["time"]))
         if len(self.strangest) < ALERTS_AN_INCIDENT or alert["rarity"] > self.strangest[-1].rarity:
             insort(self.strangest, AlertCard.of(alert), key=lambda card: -card.rarity)
@@ -111,6 +114,7 @@ class IncidentCard:
     def add_record(self, record: Incident) -> None:
         self.source, self.summary = record["source"], printable(record["summary"])
         self.entity, self.time = plain_entity(record["entity"]), plain_time(record["time"])
+        self.lead_field = value(record.get("field", self.lead_field))
         if record["status"] == "closed":
             self.outcome = record.get("outcome", "recovered")
             self.alerts = record.get("events", self.alerts)

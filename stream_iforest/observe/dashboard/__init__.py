@@ -1,0 +1,1 @@
+"""The live page: `board` remembers the output topics, `view` picks what to show of them."""

@@ -1,0 +1,108 @@
+"""The recent alerts and incidents of every instance, in bounded memory."""
+
+import time
+from collections import Counter, OrderedDict, deque
+from dataclasses import dataclass, field
+from datetime import datetime
+from itertools import islice
+
+import msgspec
+
+from stream_iforest.pages import value
+from stream_iforest.pages.cards import AlertCard, IncidentCard
+from stream_iforest.records import Alert, Incident, Messages
+
+MOST_INCIDENTS = 4000
+MOST_ALERTS = 2000
+MOST_IDS = 100_000
+MOST_PULSES = 30_000
+MOST_NAMES = 50  # of fields, and of entities, by which one incident can be found
+
+
+@dataclass(eq=False)
+class Entry:
+    """An incident, with what it is merged and filtered by."""
+
+    card: IncidentCard
+    began: float
+    last: float
+    fields: set[str] = field(default_factory=set)
+    entities: set[str] = field(default_factory=set)
+
+
+class Board:
+    """A `kafka.follow.Follower`."""
+
+    def __init__(self) -> None:
+        self.trouble: str | None = "connecting to Kafka"
+        self.incidents: dict[str, Entry] = {}
+        self.latest: deque[AlertCard] = deque(maxlen=MOST_ALERTS)
+        self.pulse: Counter[tuple[int, Entry | None]] = Counter()  # alerts by second of publishing
+        self.alerts = self.skipped = self.foreign = 0
+        self._ids: OrderedDict[str, None] = OrderedDict()
+
+    def take(self, messages: Messages) -> None:
+        now, buffer = time.time(), messages.buffer.data
+        spans, stamps = messages.values.tolist(), messages.times.tolist()
+        for (start, end), stamp in zip(spans, stamps, strict=True):
+            published = stamp if 0 < stamp < now else now
+            try:
+                record = msgspec.json.decode(buffer[start:end], type=dict)
+                if "status" in record:
+                    self.add_incident(msgspec.convert(record, Incident), published)
+                else:
+                    self.add_alert(msgspec.convert(record, Alert), published)
+            except (msgspec.DecodeError, ValueError, RecursionError):
+                self.foreign += 1
+        self._forget()
+
+    def skip(self, offsets: int) -> None:
+        if offsets:
+            self.skipped += offsets
+            self.pulse[int(time.time()), None] += offsets
+
+    def add_alert(self, alert: Alert, published: float) -> None:
+        card = AlertCard.of(alert)
+        if card.id in self._ids:  # at-least-once delivery repeats records
+            return
+        self._ids[card.id] = None
+        entry = self._entry(alert["incident"], alert, published)
+        entry.card.add_alert(alert)
+        entry.last = max(entry.last, _seconds(alert["time"], published))
+        if len(entry.fields) < MOST_NAMES:
+            entry.fields.update(reason.field for reason in card.reasons)
+        if len(entry.entities) < MOST_NAMES:
+            entry.entities.add(card.entity)
+        self.latest.append(card)
+        self.pulse[int(published), entry] += 1
+        self.alerts += 1
+
+    def add_incident(self, record: Incident, published: float) -> None:
+        entry = self._entry(record["id"], record, published)
+        entry.card.add_record(record)
+        entry.began = _seconds(record["time"], entry.began)
+        entry.last = max(entry.last, _seconds(record.get("last_time"), entry.last))
+        entry.fields.add(entry.card.lead_field)
+        entry.entities.add(entry.card.entity)
+
+    def _entry(self, incident_id: str, record: Alert | Incident, published: float) -> Entry:
+        if (key := value(incident_id)) not in self.incidents:
+            began = _seconds(record["time"], published)
+            self.incidents[key] = Entry(IncidentCard.of(incident_id, record), began, began)
+        return self.incidents[key]
+
+    def _forget(self) -> None:
+        """The oldest go first, and no open incident goes while a closed one is kept."""
+        if (excess := len(self.incidents) - MOST_INCIDENTS) > 0:
+            by_worth = sorted(self.incidents.values(), key=lambda e: (not e.card.outcome, e.last))
+            for entry in by_worth[:excess]:
+                del self.incidents[entry.card.id]
+                entry.card.strangest.clear()  # the pulse still refers to it
+        while len(self._ids) > MOST_IDS:
+            self._ids.popitem(last=False)
+        for key in list(islice(self.pulse, max(0, len(self.pulse) - MOST_PULSES))):
+            del self.pulse[key]
+
+
+def _seconds(iso: str | None, otherwise: float) -> float:
+    return datetime.fromisoformat(iso).timestamp() if iso else otherwise

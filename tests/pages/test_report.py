@@ -1,0 +1,121 @@
+import json
+import pickle
+import re
+import subprocess
+
+import numpy as np
+import pytest
+
+from stream_iforest import Detector
+from stream_iforest.offline.report import MOST_INCIDENTS, Report
+from stream_iforest.offline.report_timeline import Timeline
+from tests.support.pages import START, alert, assert_text_stayed_text, closed, hostile_events
+from tests.support.parts import COMMAND
+
+
+def backtest(folder, lines, *options):
+    (folder / "in.jsonl").write_text("\n".join(lines))
+    command = [COMMAND, "backtest", "in.jsonl", "--out", "out", *options]
+    subprocess.run(command, cwd=folder, check=True, capture_output=True)
+    return folder / "out" / "report.html"
+
+
+def written(folder, report, detector):
+    report.write(folder / "report.html", detector.status)
+    return (folder / "report.html").read_text()
+
+
+def test_in_a_browser_it_is_whole_offline_and_text_stays_text(page, tmp_path, rng):
+    events = hostile_events(rng)
+    events[-1]["fraud"] = 1
+    lines = ["{broken", *(json.dumps({"fraud": 0} | event) for event in events)]
+    path = backtest(tmp_path, lines, "--set=input.time=t", "--set=entity=who", "--label=fraud")
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(path.as_uri())
+
+    assert requests == [path.as_uri()]
+    text = page.inner_text("body")
+    assert re.search(r"Events\s+3,000", text)
+    assert re.search(r"malformed\s+1\s+offset 0", text)
+    assert "ROC AUC" in text
+    assert "event time (UTC)" in text
+    dots, limit = (page.locator(f"path.{s}").bounding_box() for s in ("dots", "limit"))
+    assert dots["y"] < limit["y"] - 20
+    assert page.locator("path.bars").count() == 3
+    assert page.locator(".gauge").first.is_visible()
+    assert_text_stayed_text(page)
+
+
+def test_a_file_of_three_rows_says_that_nothing_was_scored(tmp_path):
+    html = backtest(tmp_path, ['{"a": 1}'] * 3).read_text()
+    assert "No event was scored" in html
+    assert "warm-up" in html
+    assert "<svg" not in html
+
+
+def test_values_outside_include_stay_out(tmp_path, rng):
+    events = [{"id": "p", "salary": x, "card": "c-1"} for x in rng.normal(50, 1, 3000).tolist()]
+    events[-1] = {"id": "shown-id", "salary": 987_654.0, "card": "secret-card"}
+    detector, report = Detector(entity="card", alerts={"include": ["id"]}), Report("in")
+    report.add(detector.process(events))
+    html = written(tmp_path, report, detector)
+    assert "shown-id" in html
+    assert "salary is unusually high" in html
+    assert not re.search("987,?654|secret-card", html)
+
+
+def test_a_flood_neither_grows_the_report_nor_hides_other_faults(tmp_path, rng):
+    detector, report, sizes = Detector(), Report("in"), []
+    result = detector.process(rng.normal(size=(2000, 2)))
+    result.alerts = [
+        alert(0, field="quiet", rarity=4),
+        *(alert(n, 1, rarity=5) for n in range(1, 50)),
+    ]
+    result.incidents = [closed(0, field="quiet"), closed(1, events=49)]
+    report.add(result)
+    for batch in range(1, 21):
+        numbers = range(batch * 1000, batch * 1000 + 500)
+        result.alerts, result.incidents = list(map(alert, numbers)), list(map(closed, numbers))
+        report.add(result)
+        sizes.append(len(pickle.dumps(report)))
+    html = written(tmp_path, report, detector)
+    assert sizes[-1] < 1.05 * sizes[0]
+    assert html.count("<details") == MOST_INCIDENTS
+    assert "100 of 10,002" in html
+    assert "quiet is 40" in html
+    assert "49 events" in html
+
+
+def test_an_incident_from_a_saved_state_is_shown_without_its_opening(tmp_path, rng):
+    detector, report = Detector(), Report("in")
+    detector.process(np.vstack([rng.normal(size=(3000, 2)), np.full((20, 2), 500)]))
+    report.add(detector.process(np.full((7, 2), 500)))
+    assert "7 events" in written(tmp_path, report, detector)
+
+
+def timeline_of(times, batch=10_000):
+    values = np.random.default_rng(0).normal(size=len(times))
+    values[-len(times) // 4] = 500
+    detector, timeline = Detector(input={"time": "x1"}), Timeline()
+    for start in range(0, len(times), batch):
+        timeline.add(detector.process(np.column_stack([values, times])[start : start + batch]))
+    return timeline.chart()
+
+
+def test_the_timeline_keeps_one_spike_in_its_place_whatever_the_batches():
+    times = START + np.arange(20_000.0)
+    chart = timeline_of(times)
+    assert chart == timeline_of(times, batch=777)
+    dots = [tuple(map(float, dot)) for dot in re.findall(r"M(.*?),(.*?)h", chart.layers[-1].path)]
+    assert min(dots, key=lambda dot: dot[1])[0] == pytest.approx(75, abs=0.3)
+    assert chart.x_label == "event time (UTC)"
+
+
+@pytest.mark.parametrize(
+    "seconds",
+    [np.arange(3000)[::-1], np.zeros(3000), np.append(np.arange(2999), 2e9), np.arange(3000) % 900],
+    ids=["newest first", "all equal", "one from 2090", "several files"],
+)
+def test_times_that_make_no_axis_give_way_to_offsets(seconds):
+    assert timeline_of(START + seconds).x_label == "offset in the file"
