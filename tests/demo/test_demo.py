@@ -1,0 +1,78 @@
+import asyncio
+import contextlib
+import os
+import re
+import signal
+import socket
+import subprocess
+import urllib.request
+from types import SimpleNamespace
+
+from stream_iforest.demo.payments import HISTORY, RATE, Payments
+from stream_iforest.demo.scoreboard import Scoreboard
+from tests.support.pages import alert, as_messages
+from tests.support.parts import COMMAND
+
+
+@contextlib.contextmanager
+def demo(*options, **environment):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    with subprocess.Popen(
+        [COMMAND, "demo", *options], env=os.environ | environment, **pipes
+    ) as run:
+        try:
+            yield run
+        finally:
+            run.kill()
+
+
+def read_until(process, pattern):
+    lines = []
+    for line in process.stdout:
+        lines.append(line)
+        if found := re.search(pattern, line):
+            return found[0]
+    raise AssertionError("".join(lines))
+
+
+def test_it_catches_its_faults_and_serves_them_though_the_usual_port_is_taken():
+    with contextlib.ExitStack() as stack:
+        with contextlib.suppress(OSError):  # taken already
+            stack.enter_context(socket.create_server(("127.0.0.1", 8464)))
+        with demo("--seconds=12") as process:
+            url = read_until(process, r"http://\S+")
+            assert ":8464" not in url
+            read_until(process, "caught: a huge payment: amount is 64,000")
+            with urllib.request.urlopen(url) as page:
+                assert "amount is 64,000" in page.read().decode()
+            last = process.stdout.readlines()[-1]
+            assert process.wait() == 0
+    assert re.fullmatch(
+        r"Caught 6 of 6 planted faults. False alarms: \d in 14,400 payments.\n", last
+    )
+
+
+def test_a_first_start_says_that_it_compiles_and_ctrl_c_ends_it_even_then(tmp_path):
+    with demo(NUMBA_CACHE_DIR=str(tmp_path)) as process:
+        read_until(process, "compiling kernels. A first start")
+        process.send_signal(signal.SIGINT)
+        rest = process.stdout.read()
+        assert process.wait() == 0
+    assert rest == "Stopped.\nCaught 0 of 0 planted faults. False alarms: 0 in 0 payments.\n"
+
+
+def test_misses_and_false_alarms_are_counted_as_such():
+    nowhere = SimpleNamespace(produce=lambda *_: None, poll=lambda _: None, flush=lambda: None)
+    payments, counters = Payments(nowhere), {}
+    registry = SimpleNamespace(get_sample_value=lambda name, _: counters.get(name))
+    board = Scoreboard(payments, SimpleNamespace(registry=registry), "name")
+    payments.send_history()
+    asyncio.run(payments.send_live(1.1))
+    assert [verdict.outcome for verdict in board.verdicts()] == ["waiting"]
+
+    counters.update(stream_iforest_events_total=payments.sent, stream_iforest_alerts_total=1)
+    assert [verdict.outcome for verdict in board.verdicts()] == ["waiting"]
+    beside_the_fault = alert(1) | {"event": {"id": f"pay-{HISTORY + RATE + 1}"}}
+    board.take(as_messages([beside_the_fault] * 2))
+    assert [verdict.outcome for verdict in board.verdicts()] == ["missed"]
+    assert board.total() == "Caught 0 of 1 planted faults. False alarms: 1 in 12,220 payments."
