@@ -1,0 +1,58 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: stream-iforest
+spec:
+  selector:
+    matchLabels: {app: stream-iforest}
+  template:
+    metadata:
+      labels: {app: stream-iforest}
+      annotations: {prometheus.io/scrape: "true", prometheus.io/port: "9464"}
+    spec:
+      automountServiceAccountToken: false
+      terminationGracePeriodSeconds: 20
+      securityContext: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}
+      # numba uses only a cache that it can write to, so the image's kernels are copied to one.
+      initContainers:
+        - name: kernels
+          image: stream-iforest:0.1.0
+          command: [cp, -RT, /var/cache/stream-iforest, /tmp/kernels]
+          resources:
+            requests: {cpu: 100m, memory: 64Mi}
+            limits: {memory: 128Mi}
+          securityContext:
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+          volumeMounts: [{name: scratch, mountPath: /tmp}]
+      containers:
+        - name: detector
+          image: stream-iforest:0.1.0
+          args: [run, --config, /etc/stream-iforest/settings.yaml]
+          env: [{name: NUMBA_CACHE_DIR, value: /tmp/kernels}]
+          envFrom: [{secretRef: {name: stream-iforest}}]
+          ports: [{name: metrics, containerPort: 9464}]
+          startupProbe:
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 2
+            failureThreshold: 60
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            timeoutSeconds: 5
+          resources:
+            requests: {cpu: 250m, memory: 384Mi}
+            limits: {cpu: "1", memory: 1536Mi}
+          securityContext:
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: settings, mountPath: /etc/stream-iforest, readOnly: true}
+            - {name: scratch, mountPath: /tmp}
+      volumes:
+        - {name: settings, configMap: {name: stream-iforest}}
+        - {name: scratch, emptyDir: {sizeLimit: 256Mi}}

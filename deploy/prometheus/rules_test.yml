@@ -1,0 +1,187 @@
+# promtool test rules rules_test.yml
+rule_files: [rules.yml]
+
+tests:
+  - name: an incident in two partitions pages once, while it is open
+    interval: 1m
+    input_series:
+      - series: stream_iforest_open_incidents{detector="a", partition="0"}
+        values: 0 0 1x5 0x5
+      - series: stream_iforest_open_incidents{detector="a", partition="1"}
+        values: 0 0 1x5 0x5
+    alert_rule_test:
+      - {eval_time: 1m, alertname: StreamIforestIncident, exp_alerts: []}
+      - eval_time: 6m
+        alertname: StreamIforestIncident
+        exp_alerts:
+          - exp_labels: {detector: a, severity: page}
+            exp_annotations: {summary: "a has an incident. Its dashboard says why."}
+      - {eval_time: 10m, alertname: StreamIforestIncident, exp_alerts: []}
+
+  - name: an incident that no scrape saw open still pages
+    interval: 1m
+    input_series:
+      - series: stream_iforest_open_incidents{detector="a", partition="0"}
+        values: 0x10
+      - series: stream_iforest_incidents_total{detector="a", status="open"}
+        values: 0 0 0 1x7
+    alert_rule_test:
+      - eval_time: 3m
+        alertname: StreamIforestIncident
+        exp_alerts:
+          - exp_labels: {detector: a, severity: page}
+            exp_annotations: {summary: "a has an incident. Its dashboard says why."}
+      - {eval_time: 8m, alertname: StreamIforestIncident, exp_alerts: []}
+
+  - name: a detector that vanishes is down, even beside one that runs
+    interval: 1m
+    input_series:
+      - series: stream_iforest_build_info{detector="a"}
+        values: 1x5 stale
+      - series: stream_iforest_build_info{detector="b"}
+        values: 1x20
+    alert_rule_test:
+      - {eval_time: 7m, alertname: StreamIforestDown, exp_alerts: []}
+      - eval_time: 12m
+        alertname: StreamIforestDown
+        exp_alerts:
+          - exp_labels: {detector: a, severity: page}
+            exp_annotations: {summary: "a has no instance that answers."}
+
+  - name: a detector that never started is down
+    interval: 1m
+    input_series:
+      - series: stream_iforest_build_info{detector="a"}
+        values: _x10 1x5
+    alert_rule_test:
+      - eval_time: 5m
+        alertname: StreamIforestDown
+        exp_alerts:
+          - exp_labels: {severity: page}
+            exp_annotations: {summary: "stream-iforest has no instance that answers."}
+      - {eval_time: 12m, alertname: StreamIforestDown, exp_alerts: []}
+
+  - name: a start is no outage, but staying unready is
+    interval: 1m
+    input_series:
+      - series: stream_iforest_ready{detector="a"}
+        values: 0x3 1x5 0x20
+    alert_rule_test:
+      - {eval_time: 3m, alertname: StreamIforestNotReady, exp_alerts: []}
+      - eval_time: 25m
+        alertname: StreamIforestNotReady
+        exp_alerts:
+          - exp_labels: {detector: a, severity: page}
+            exp_annotations: {summary: "An instance of a is not working. Its /readyz says why."}
+
+  - name: a stream that stops is silent
+    interval: 1m
+    input_series:
+      - series: stream_iforest_events_total{detector="a"}
+        values: 0+100x10 1000x20
+    alert_rule_test:
+      - {eval_time: 15m, alertname: StreamIforestSilent, exp_alerts: []}
+      - eval_time: 22m
+        alertname: StreamIforestSilent
+        exp_alerts:
+          - exp_labels: {detector: a, severity: page}
+            exp_annotations: {summary: "a has had no event for 10 minutes."}
+
+  - name: one partition is silent, one is live, and one is catching up
+    interval: 1m
+    input_series:
+      - series: stream_iforest_last_event_timestamp_seconds{detector="a", partition="0"}
+        values: 0x70
+      - series: stream_iforest_last_event_timestamp_seconds{detector="a", partition="1"}
+        values: 0+60x70
+      - series: stream_iforest_last_event_timestamp_seconds{detector="a", partition="2"}
+        values: 0x70
+      - series: stream_iforest_consumer_lag{detector="a", partition="2"}
+        values: 500x70
+    alert_rule_test:
+      - {eval_time: 55m, alertname: StreamIforestPartitionSilent, exp_alerts: []}
+      - eval_time: 70m
+        alertname: StreamIforestPartitionSilent
+        exp_alerts:
+          - exp_labels: {detector: a, partition: "0", severity: ticket}
+            exp_annotations: {summary: "Partition 0 of a has had no event for an hour."}
+
+  - name: the same lag is minutes of a slow stream and seconds of a fast one
+    interval: 1m
+    input_series:
+      - series: stream_iforest_consumer_lag{detector="a", partition="0"}
+        values: 5000x20
+      - series: stream_iforest_events_total{detector="a"}
+        values: 0+600x20
+      - series: stream_iforest_consumer_lag{detector="b", partition="0"}
+        values: 5000x20
+      - series: stream_iforest_events_total{detector="b"}
+        values: 0+60000x20
+    alert_rule_test:
+      - {eval_time: 5m, alertname: StreamIforestLagging, exp_alerts: []}
+      - eval_time: 15m
+        alertname: StreamIforestLagging
+        exp_alerts:
+          - exp_labels: {detector: a, severity: ticket}
+            exp_annotations: {summary: "a is over a minute behind, by 5k offsets."}
+
+  - name: many rejects alert, and a few do not
+    interval: 1m
+    input_series:
+      - series: stream_iforest_rejects_total{detector="a", cause="syntax"}
+        values: 0+50x20
+      - series: stream_iforest_events_total{detector="a"}
+        values: 0+1000x20
+      - series: stream_iforest_rejects_total{detector="b", cause="syntax"}
+        values: 0+1x20
+      - series: stream_iforest_events_total{detector="b"}
+        values: 0+1000x20
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: StreamIforestRejects
+        exp_alerts:
+          - exp_labels: {detector: a, severity: ticket}
+            exp_annotations: {summary: "a cannot decode over 1% of its input. The reject topic says why."}
+
+  - name: a canary that keeps failing in one partition
+    interval: 1m
+    input_series:
+      - series: stream_iforest_canary_caught{detector="a", partition="0"}
+        values: 1x10 0.2x20
+      - series: stream_iforest_canary_caught{detector="a", partition="1"}
+        values: 1x30
+    alert_rule_test:
+      - {eval_time: 20m, alertname: StreamIforestBlind, exp_alerts: []}
+      - eval_time: 30m
+        alertname: StreamIforestBlind
+        exp_alerts:
+          - exp_labels: {detector: a, severity: ticket}
+            exp_annotations: {summary: "a misses made-up faults, or has nothing that it can score."}
+
+  - name: nothing can be scored
+    interval: 1m
+    input_series:
+      - series: stream_iforest_unscorable{detector="a", partition="0"}
+        values: 1x20
+      - series: stream_iforest_unscorable{detector="b", partition="0"}
+        values: 0x20
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: StreamIforestBlind
+        exp_alerts:
+          - exp_labels: {detector: a, severity: ticket}
+            exp_annotations: {summary: "a misses made-up faults, or has nothing that it can score."}
+
+  - name: input was lost
+    interval: 1m
+    input_series:
+      - series: stream_iforest_gaps_total{detector="a"}
+        values: 0x5 1x30
+    alert_rule_test:
+      - {eval_time: 5m, alertname: StreamIforestGap, exp_alerts: []}
+      - eval_time: 7m
+        alertname: StreamIforestGap
+        exp_alerts:
+          - exp_labels: {detector: a, severity: ticket}
+            exp_annotations: {summary: "Input of a was deleted before it was scored."}
+      - {eval_time: 30m, alertname: StreamIforestGap, exp_alerts: []}
