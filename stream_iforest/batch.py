@@ -15,9 +15,10 @@ class Batch:
     def __init__(self, events: Events, settings: Settings, partition: int) -> None:
         self.events, self.outbox = events, Outbox(settings, partition, events)
         self.now = events.times
-        scores = np.empty((3, len(events)))
+        scores = np.empty((4, len(events)))
         scores.fill(np.nan)
         self.score, self.mean_length, self.rarity = scores[0], scores[1], scores[2]
+        self.threshold = scores[3]
         self.flagged = np.zeros(len(events), np.bool_)
         self._unusable = 0
         self._read: tuple[tuple[str, ...], Cells] | None = None
@@ -38,6 +39,7 @@ class Batch:
         part = slice(run.start, run.stop)
         self.mean_length[part], self.rarity[part] = verdict.mean_length, verdict.rarity
         self.score[part] = model.score(verdict.mean_length)
+        self.threshold[part] = threshold
         self._unusable += unusable
         return np.greater(verdict.rarity, threshold, out=self.flagged[part]).nonzero()[0]
 
@@ -46,6 +48,6 @@ class Batch:
         records = ([], [], []) if muted else (outbox.alerts, outbox.incidents, outbox.rejects)
         return Result(
             events.offsets, events.indexes, events.times,
-            self.score, self.mean_length, self.rarity, self.flagged,
+            self.score, self.mean_length, self.rarity, self.threshold, self.flagged,
             *records, self._unusable,
         )  # fmt: skip

@@ -152,6 +152,7 @@ class Incident(TypedDict):
     source: Source
     time: str | None
     entity: Any
+    field: str
     summary: str
     events: NotRequired[int]
     outcome: NotRequired[Literal["recovered", "new_normal"]]
@@ -172,7 +173,7 @@ class Reject(TypedDict):
 class Result(Struct):
     """What a batch gave. The arrays have one entry for each accepted event.
 
-    `score`, `mean_length` and `rarity` are NaN during warm-up.
+    `score`, `mean_length`, `rarity` and `threshold` are NaN during warm-up.
     """
 
     offsets: Ints
@@ -181,6 +182,7 @@ class Result(Struct):
     score: Floats
     mean_length: Floats
     rarity: Floats
+    threshold: Floats
     flagged: Flags
     alerts: list[Alert]
     incidents: list[Incident]

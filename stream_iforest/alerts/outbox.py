@@ -39,18 +39,19 @@ class Outbox:
         time, entity = iso_time(self._events.times.item(row)), self._entity(row, values)
         incident.last_time = time
         if not incident.id:
-            own = (
-                s
-                for s, reason in zip(sentences, reasons, strict=False)
-                if reason["field"] in incident.fields
-            )
+            said = [
+                (reason["field"], text) for reason, text in zip(reasons, sentences, strict=False)
+            ]
+            own = [pair for pair in said if pair[0] in incident.fields]
+            field, summary = (own or said or [("", sentences[0])])[0]
             record = Incident(
                 id=alert_id,
                 status="open",
                 source=source.copy(),
                 time=time,
                 entity=None if incident.entity == EVERYONE else entity,
-                summary=next(own, sentences[0]),
+                field=field,
+                summary=summary,
             )
             incident.id, incident.record = alert_id, msgspec.json.encode(record)
             self.incidents.append(record)

@@ -5,7 +5,7 @@ column, or the one relation, that is far out, which among many columns neither o
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from msgspec import Struct
@@ -49,6 +49,7 @@ class RobustForest(Struct, frozen=True, tag=True):
         sample_size: int = 256,
         seed: int,
         in_order: bool = False,
+        **tree_options: Any,
     ) -> Self:
         """Rows `in_order` of time show which columns wander, and the tails allow for that."""
         rng = np.random.default_rng(seed)
@@ -65,6 +66,7 @@ class RobustForest(Struct, frozen=True, tag=True):
             sample_size=sample_size,
             seed=seed,
             column_weights=_kurtosis_weights(filled),
+            **tree_options,
         )
         lengths = forest.path_length(filled)
         ordinary = lengths >= np.partition(lengths, cut := int(_TRIMMED * len(rows)))[cut]

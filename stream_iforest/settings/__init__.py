@@ -31,7 +31,7 @@ class Settings(FeatureSettings, frozen=True):
 
     def saved(self) -> "Settings":
         """Without what only says how to connect, which is where the secrets are."""
-        read = InputSettings(topic=self.input.topic, time=self.input.time, dates=self.input.dates)
+        read = structs.replace(self.input, registry=InputSettings().registry, start="latest")
         return structs.replace(self, kafka=KafkaSettings(), metrics=MetricsSettings(), input=read)
 
     @property
