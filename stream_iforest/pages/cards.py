@@ -114,7 +114,7 @@ class IncidentCard:
     def add_record(self, record: Incident) -> None:
         self.source, self.summary = record["source"], printable(record["summary"])
         self.entity, self.time = plain_entity(record["entity"]), plain_time(record["time"])
-        self.lead_field = value(record.get("field", self.lead_field))
+        self.lead_field = value(record["field"])
         if record["status"] == "closed":
             self.outcome = record.get("outcome", "recovered")
             self.alerts = record.get("events", self.alerts)

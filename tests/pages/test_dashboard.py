@@ -113,6 +113,22 @@ def test_missing_topics_do_not_look_like_calm(page, kafka):
         expect(page.locator("#open h2")).to_have_text("No open incident is known")
 
 
+def test_an_outage_is_shown_and_then_caught_up_on(page, own_cluster):
+    cluster = own_cluster()
+    topic = Topic(cluster.bootstrap, make=False)
+    topic.sibling("alerts", make=True)
+    incidents = topic.sibling("incidents", make=True)
+    with dashboard(topic) as url:
+        page.goto(url)
+        expect(page.locator("#open h2")).to_have_text("No open incidents")
+        cluster.kill()
+        expect(page.locator("#notes")).to_contain_text("may be out of date")
+        cluster.start(0)
+        incidents.send([opened(1)])
+        expect(page.locator("#open h2")).to_have_text("1 open incident")
+        expect(page.locator("#notes")).to_be_empty()
+
+
 def test_a_token_guards_every_path_and_a_browser_can_give_it(browser, topics):
     with dashboard(topics[0], TOKEN) as url:
         for path in ("", "live", "refresh.js"):

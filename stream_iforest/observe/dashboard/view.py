@@ -101,8 +101,9 @@ def view(board: Board, field: str = "", entity: str = "") -> dict[str, Any]:
 def timeline(board: Board, chosen: set[Entry] | None) -> charts.Chart:
     """From the oldest alert that is remembered until now, but for no more than a day."""
     now = time.time()
-    age = now - min((second for second, _ in board.pulse), default=now)
-    width = next((w for w in BAR_SECONDS if w * (BARS - 1) >= age), BAR_SECONDS[-1])
+    ages = (now - second for second, _ in board.pulse)
+    oldest = max((age for age in ages if age <= BAR_SECONDS[-1] * (BARS - 1)), default=0)
+    width = next(width for width in BAR_SECONDS if oldest <= width * (BARS - 1))
     edges = (now // width + 1 + np.arange(-BARS, 1)) * width
     pulses = [
         (second, alerts)
@@ -113,5 +114,10 @@ def timeline(board: Board, chosen: set[Entry] | None) -> charts.Chart:
     heights, _ = np.histogram(seconds, edges, weights=alerts)
     across, up = charts.times(edges[0], edges[-1]), charts.logarithmic(max(heights.max(), 5))
     chart = charts.Chart(across, up, "time of publishing (UTC)")
-    chart.bars(edges, heights, "alarm", f"alerts in {width} s")
+    chart.bars(
+        edges,
+        heights,
+        "alarm",
+        "alerts in " + (f"{width} s" if width < 60 else f"{width // 60} min"),
+    )
     return chart
