@@ -25,7 +25,7 @@ def avro_reader(text: str | bytes, references: list[str]) -> Reader:
             except Exception:  # fastavro lets out whatever damaged bytes happen to cause
                 continue
             if source.tell() == len(message):
-                return event
+                return event["event"]
         raise Unreadable("malformed", "not Avro of its schema")
 
     return read
@@ -33,9 +33,12 @@ def avro_reader(text: str | bytes, references: list[str]) -> Reader:
 
 def _parse(texts: list[str | bytes], hook: Any) -> Any:
     named: dict[str, Any] = {}
-    for text in texts:
-        schema = fastavro.parse_schema(json.loads(text, object_hook=hook), named)
-    return schema
+    *references, schema = (json.loads(text, object_hook=hook) for text in texts)
+    for reference in references:
+        fastavro.parse_schema(reference, named)
+    # Only a parsed record keeps the named types. A record of one field is encoded as that field.
+    whole = {"type": "record", "name": "_Whole", "fields": [{"name": "event", "type": schema}]}
+    return fastavro.parse_schema(whole, named)
 
 
 def _without_times(schema: dict[str, Any]) -> dict[str, Any]:

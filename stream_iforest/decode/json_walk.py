@@ -62,7 +62,7 @@ def _item_hash(parent: Word, index: int) -> Word:
     while index >= 10:
         index //= 10
         digits, size = digits << word(8) | word(ZERO + index % 10), size + 1
-    return mix(parent + word(size), digits)
+    return mix(parent + word(size), digits << word(64 - 8 * size))
 
 
 @inlined

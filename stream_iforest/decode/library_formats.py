@@ -11,6 +11,7 @@ from stream_iforest.decode import limits
 from stream_iforest.decode.framing import Part, limited, object_parts
 from stream_iforest.decode.json_events import JsonEvents
 from stream_iforest.decode.limits import Unreadable
+from stream_iforest.decode.objects import key_text
 from stream_iforest.decode.python import lines_of
 from stream_iforest.records import Events, Messages
 from stream_iforest.settings.input import InputSettings
@@ -61,7 +62,7 @@ def _read_irregular_msgpack(message: bytes) -> Any:
         raise Unreadable(*limits.EMPTY)
     unpacker = msgpack.Unpacker(
         strict_map_key=False,
-        timestamp=3,
+        object_pairs_hook=lambda pairs: {key_text(key): value for key, value in pairs},
         unicode_errors="replace",
         ext_hook=lambda code, data: data,
         max_buffer_size=len(message),

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
+import msgpack
 import msgspec
 import numpy as np
 
@@ -23,6 +24,8 @@ def _builtin(value: Any) -> Any:
         return float(value)
     if isinstance(value, np.generic | np.ndarray):
         return value.tolist()
+    if isinstance(value, msgpack.Timestamp):
+        return value.to_datetime() if -62e9 < value.seconds < 253e9 else None
     if isinstance(value, Mapping):
         return dict(value)
     if type(value).__name__ in ("NAType", "NaTType"):  # pandas' missing values
@@ -56,7 +59,7 @@ def _regular(value: Any, depth: int) -> Any:
         if depth == 0:
             raise limits.Unreadable(*limits.TOO_DEEP)
         if isinstance(value, dict):
-            return {_key(key): _regular(item, depth - 1) for key, item in value.items()}
+            return {key_text(key): _regular(item, depth - 1) for key, item in value.items()}
         return [_regular(item, depth - 1) for item in value]
     if isinstance(value, str):
         return value.encode(errors="replace").decode()  # half of a surrogate pair
@@ -72,7 +75,8 @@ def _regular(value: Any, depth: int) -> Any:
         return None
 
 
-def _key(key: Any) -> str:
+def key_text(key: Any) -> str:
+    """A key that is not text, as a part of a path."""
     if isinstance(key, bytes):
         return key.decode(errors="backslashreplace")
     text = _regular(key, 1)

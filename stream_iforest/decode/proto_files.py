@@ -1,6 +1,7 @@
 """Protobuf schemas to descriptors, by the `protoc` that grpcio-tools brings."""
 
 import base64
+import re
 import subprocess
 import sys
 import tempfile
@@ -17,6 +18,7 @@ from stream_iforest.errors import UserError
 # A registry lists no reference to these, nor to Google's own types.
 _CONFLUENT = Path(__file__).with_name("protos")
 _GOOGLE_TYPES = Path(date_pb2.__file__).parent
+_NOISE = re.compile(r"warning|^W\d{4} ", re.IGNORECASE)
 _ROOT = "registered-schema.proto"
 
 
@@ -59,7 +61,7 @@ def _compile(name: str, options: list[str]) -> Any:
         command = [sys.executable, "-P", "-m", "grpc_tools.protoc", *options]
         done = subprocess.run(command, capture_output=True, text=True, check=False, cwd=folder)
         if done.returncode:
-            errors = [line for line in done.stderr.splitlines() if "warning" not in line]
+            errors = [line for line in done.stderr.splitlines() if not _NOISE.search(line)]
             raise UserError(f"not a Protobuf schema: {' '.join(errors[:1])}")
         return _last_file(out.read_bytes())
 

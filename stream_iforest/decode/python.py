@@ -32,6 +32,8 @@ def as_events(
         return _from_array(source, settings, paths, first_offset)
     if hasattr(source, "columns") and hasattr(source, "__arrow_c_stream__"):
         return _from_frame(source, settings, paths, first_offset)
+    if hasattr(source, "iloc") and source.index.inferred_type == "string":  # a frame's row
+        return _from_objects([source.to_dict()], settings, paths, first_offset)
     if isinstance(source, Mapping | int | float):
         return _from_objects([source], settings, paths, first_offset)
     if isinstance(source, Iterable) and not isinstance(source, str | bytes):
@@ -70,7 +72,9 @@ def _from_objects(
 ) -> Events:
     def parts_of(row: int) -> list[Part]:
         event = events[row]
-        if isinstance(event, list | tuple | np.ndarray):  # a row of a matrix
+        if hasattr(event, "_asdict"):
+            event = event._asdict()
+        elif isinstance(event, list | tuple | np.ndarray):  # a row of a matrix
             event = dict(zip(column_names(len(event)), event, strict=True))
         return [to_json(event)]
 

@@ -59,10 +59,10 @@ def trimmed(at: int, end: int) -> tuple[int, int]:
 @inlined
 def _folded(at: int, end: int) -> Word:
     """A short word in lower case, or 0 for a long one."""
-    if end - at > 8:
+    if end - at > 8 or load_byte(end - 1) == 0:
         return word(0)
-    half = word(32 - 4 * (end - at))
-    return word_at(at, end) | (EACH_BYTE * word(LOWER_CASE)) >> half >> half
+    eight = word_at(at, end)
+    return eight | eight >> word(1) & EACH_BYTE * word(LOWER_CASE)  # letters have the next bit set
 
 
 @inlined

@@ -2,7 +2,6 @@
 
 import functools
 import re
-import warnings
 from datetime import UTC, datetime
 
 import numpy as np
@@ -155,21 +154,22 @@ def wordy_seconds(text: str, style: int) -> float:
         return np.nan
     text = re.sub(r"(/\d{4}):", r"\1 ", text)  # as in a web server's log
     text = re.sub(r"(?:GMT|UTC)(?=[+-]\d)| \(.*\)$", "", text)  # as JavaScript writes it
-    day_first = style == _DAY_FIRST or bool(re.match(r"\s*\d\d?\.", text))
-    day_first &= not re.match(r"\s*\d{4}", text)
+    day_first = {_DAY_FIRST: (True, True), _MONTH_FIRST: (False, False)}.get(style, (False, True))
+    if re.match(r"\s*(\d{4}|\d\d?\.)", text):
+        day_first = (not text.lstrip()[:4].isdigit(),) * 2
     try:
-        with warnings.catch_warnings(action="error"):  # such as a zone that it does not know
-            # Two defaults differ in whatever part of the date the text leaves out.
-            one, other = (
-                parser.parse(text, default=default, dayfirst=day_first, tzinfos=_zone)
-                for default in (datetime(2000, 1, 1), datetime(2004, 3, 3))
-            )
+        # Two readings differ in whatever the text leaves out or leaves open.
+        one, other = (
+            parser.parse(text, default=default, dayfirst=order, tzinfos=_zone)
+            for default, order in zip(_DEFAULT_DAYS, day_first, strict=True)
+        )
         seconds = one.replace(tzinfo=one.tzinfo or UTC).timestamp()
-    except (ValueError, ArithmeticError, Warning):
+    except (ValueError, ArithmeticError):
         return np.nan
     return seconds if one == other and _FIRST_SECOND <= seconds <= _LAST_SECOND else np.nan
 
 
+_DEFAULT_DAYS = datetime(2000, 1, 1), datetime(2004, 3, 3)
 _ZONES = {"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
 _ZONES |= {"CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9}
 

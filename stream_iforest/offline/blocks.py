@@ -4,7 +4,6 @@ import codecs
 import functools
 import io
 import itertools
-import json
 from collections.abc import Callable, Iterator
 from typing import IO, Any, NamedTuple
 
@@ -59,10 +58,9 @@ def blocks_of(file: IO[bytes]) -> Iterator[bytes]:
 def text_blocks(blocks: Iterator[bytes]) -> Iterator[bytes]:
     """The same text without a byte-order mark, and in UTF-8 if it was in UTF-16."""
     head = next(blocks, b"")
-    encoding = json.detect_encoding(head)
-    if encoding.startswith("utf-8"):
+    if not head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return itertools.chain([head.removeprefix(codecs.BOM_UTF8)], blocks)
-    texts = codecs.iterdecode(itertools.chain([head], blocks), encoding, "replace")
+    texts = codecs.iterdecode(itertools.chain([head], blocks), "utf-16", "replace")
     return map(str.encode, texts)
 
 

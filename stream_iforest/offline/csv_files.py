@@ -1,6 +1,5 @@
 """The records of a CSV file. Every cell is read as text, so no column has a type to outgrow."""
 
-import csv
 import functools
 import itertools
 import re
@@ -17,12 +16,11 @@ from stream_iforest.decode.framing import text_of
 from stream_iforest.decode.tables import TableEvents
 from stream_iforest.errors import UserError
 from stream_iforest.offline.blocks import Batch, whole_lines
-from stream_iforest.offline.csv_layout import Layout, cells_in, layout_of
+from stream_iforest.offline.csv_dialect import LINES_IN_RECORD, record_at
+from stream_iforest.offline.csv_layout import Layout, layout_of
 from stream_iforest.offline.csv_numbers import Style, plain_numbers, styles_of
 from stream_iforest.records import Events, Ints, Refusal
 from stream_iforest.settings.input import InputSettings
-
-LINES_IN_RECORD = 200  # how far a quoted cell may go on before its quote counts as left open
 
 _MARKS = {"comma": ",", "point": ".", None: None}
 _TOTALS = re.compile(r'\W*((grand )?totals?|sum|summe|gesamt):?"?\s*[,;\t|]', re.IGNORECASE)
@@ -31,7 +29,7 @@ _TOTALS = re.compile(r'\W*((grand )?totals?|sum|summe|gesamt):?"?\s*[,;\t|]', re
 def csv_batches(blocks: Iterator[bytes], settings: InputSettings, offset: int) -> Iterator[Batch]:
     texts = map(_as_text, whole_lines(blocks))
     head = next(texts, "")
-    if head.count("\0", 0, 4096) > 40 and head.count("\ufffd", 0, 4096):
+    if len(re.findall("[\x01-\x08]", head[:4096])) > 40:
         raise UserError("it is not text, and its name does not end in a format that is known")
     layout = layout_of(head)
     if layout is None:
@@ -132,7 +130,9 @@ def _line_by_line(
     refusals: list[Refusal] = []
     at = 0
     while at < len(lines):
-        cells, size = _record(lines, at, layout)
+        cells, size = record_at(lines, at, layout.separator)
+        if size > 1 and len(cells or ()) != width:  # two stray quotes, not one long cell
+            cells, size = None, 1
         if cells is None and not last and len(lines) - at < LINES_IN_RECORD:
             break
         line, at = lines[at], at + size
@@ -156,18 +156,3 @@ def _line_by_line(
         columns or [pa.array([], pa.large_string())] * width, layout.names
     )
     return table, refusals, "".join(f"{line}\n" for line in lines[at:])
-
-
-def _record(lines: list[str], at: int, layout: Layout) -> tuple[list[str] | None, int]:
-    """The cells of the record that starts at a line, and how many lines it takes."""
-    try:
-        return cells_in(lines[at], layout.separator), 1
-    except csv.Error:
-        pass
-    following = (f"{line}\n" for line in lines[at : at + LINES_IN_RECORD])
-    reader = csv.reader(following, delimiter=layout.separator, skipinitialspace=True, strict=True)
-    try:
-        cells = next(reader)
-    except csv.Error:
-        return None, 1
-    return (cells, reader.line_num) if len(cells) == len(layout.names) else (None, 1)

@@ -1,26 +1,23 @@
-"""How a CSV file is laid out, judged from its first lines: separator, titles and header."""
+"""Where the table starts in a CSV file and what its columns are called, from its first lines."""
 
-import csv
 import logging
 import re
 from collections import Counter
+from collections.abc import Iterator
 from typing import NamedTuple
-
-from clevercsv import Detector
 
 from stream_iforest.decode import cells_of
 from stream_iforest.decode.arrays import column_names
 from stream_iforest.decode.limits import VALUES_IN_EVENT
 from stream_iforest.errors import UserError
+from stream_iforest.offline.csv_dialect import record_at, separator_of
 from stream_iforest.paths import BARE_VALUE
 from stream_iforest.records import TEXT
 
 log = logging.getLogger(__name__)
 
-SEPARATORS = [",", ";", "\t", "|"]
-
-_SAMPLE_LINES, _SAMPLE_CHARACTERS = 200, 32_000
-_HAS_DIGITS_FIRST = re.compile(r"[-+−(.,$€£¥ ]*\d")  # noqa: RUF001
+_SAMPLE_LINES, _TITLE_ROWS = 200, 30
+_DIGITS_FIRST = re.compile(r"[-+\N{MINUS SIGN}(.,$€£¥ ]*\d")
 
 
 class Layout(NamedTuple):
@@ -32,128 +29,96 @@ class Layout(NamedTuple):
     sample: list[list[str]]
 
 
-def cells_in(line: str, separator: str) -> list[str]:
-    """Raises csv.Error when a quote is left open."""
-    if '"' not in line:
-        return line.split(separator)
-    cells = next(csv.reader([line, "\0"], delimiter=separator, skipinitialspace=True))
-    if cells[-1].endswith("\0"):
-        raise csv.Error("open quote")
-    return cells
+class _Row(NamedTuple):
+    """A row that is not blank, and the lines that it takes."""
+
+    cells: list[str]
+    start: int
+    stop: int
 
 
 def layout_of(text: str) -> Layout | None:
     """None for a text with no cells."""
     lines = text.split("\n", _SAMPLE_LINES)[:-1]
-    separator = _separator(lines)
-    rows = {number: _stripped(line, separator) for number, line in enumerate(lines)}
-    rows = {
-        number: row for number, row in rows.items() if any(row) and not _is_note(row[0], number)
-    }
+    separator = separator_of(lines)
+    rows = list(_rows(lines, separator))
     if not rows:
         return None
-    body = list(rows.values())[len(rows) // 2 :]
+    body = [row.cells for row in rows[len(rows) // 2 :]]
     width = Counter(map(len, body)).most_common(1)[0][0]
-    at, skipped = _find_header(rows, body, width)
-    header = [] if at is None else rows[at]
+    header, skipped = _find_header(rows, body, width)
     while len(header) > width and not header[-1]:
         header.pop()
     if max(len(header), width) > VALUES_IN_EVENT:
         raise UserError(f"it has more than {VALUES_IN_EVENT:,} columns")
-    names = _names(header, width if at is None else len(header))
-    if at is not None and len(header) == width - 1 and all(row[-1] for row in body) and width > 2:
+    names = _names(header, width)
+    sample = [row.cells for row in rows if row.start >= skipped]
+    ends_filled = all(cells[-1] for cells in sample)
+    if len(sample) > 5 and all(len(cells) == len(names) + 1 for cells in sample) and ends_filled:
         names.insert(0, "row")  # R writes no name over its row names
-    sample = [row for number, row in rows.items() if number >= skipped]
-    short = sum(len(row) < len(names) for row in sample)
-    short_rows = short > 1 + len(sample) // 50 and all(row[-1] for row in sample)
+    short = sum(len(cells) < len(names) for cells in sample)
+    short_rows = short > 1 + len(sample) // 10 and ends_filled
     return Layout(separator, names, header, skipped, short_rows, sample)
 
 
-def _is_note(first_cell: str, number: int) -> bool:
-    return number == 0 and first_cell.startswith(("sep=", "```"))
+def _rows(lines: list[str], separator: str) -> Iterator[_Row]:
+    at = int(bool(lines) and lines[0].startswith(("sep=", '"sep=', "```")))
+    while at < len(lines):
+        cells, size = record_at(lines, at, separator)
+        cells = [cell.strip() for cell in cells or [lines[at]]]
+        if any(cells):
+            yield _Row(cells, at, at + size)
+        at += size
 
 
-def _stripped(line: str, separator: str) -> list[str]:
-    try:
-        return [cell.strip() for cell in cells_in(line, separator)]
-    except csv.Error:
-        return [line]
+def _find_header(rows: list[_Row], body: list[list[str]], width: int) -> tuple[list[str], int]:
+    """The column names, if there are any, and the line of the first record.
 
-
-def _separator(lines: list[str]) -> str:
-    if lines and (told := re.fullmatch(r'"?sep=([ -~\t])"?', lines[0])):
-        return told[1]
-    filled = [line for line in lines if line.strip()]
-    # A separator stands in the header too, which tells `1,5;2,5` from `1,5,2,5`.
-    wordy = [line for line in filled[:30] if not re.search(r"(^|[,;\t|])\s*\"?-?\d", line)]
-    likely = [mark for mark in SEPARATORS if 2 * sum(mark in line for line in filled) > len(filled)]
-    if wordy:
-        likely = [mark for mark in likely if any(mark in line for line in wordy)] or (
-            [] if all(re.fullmatch(r"-?\d+(,\d+)?", line) for line in filled[1:]) else likely
-        )
-    elif len(likely) > 1 and "," in likely:
-        likely.remove(",")
-    if len(likely) > 1:
-        sample = "\n".join(filled)[:_SAMPLE_CHARACTERS]
-        dialect = Detector().detect(sample, delimiters=likely)
-        return dialect.delimiter if dialect and dialect.delimiter in likely else likely[0]
-    if likely:
-        return likely[0]
-    if filled and all(re.fullmatch(r"[-+.\deE]+( [-+.\deE]+)+", line) for line in filled[1:][-9:]):
-        return " " if len(filled) > 1 else ","
-    return next(
-        (mark for mark in SEPARATORS if filled and mark in filled[0]), ";" if filled[1:] else ","
-    )
-
-
-def _find_header(
-    rows: dict[int, list[str]], body: list[list[str]], width: int
-) -> tuple[int | None, int]:
-    """The line of the column names, if there is one, and the line of the first record."""
+    A heading is a well-filled row that has words where the body has numbers.
+    """
     columns = [[row[at] for row in body if at < len(row) and row[at]] for at in range(width)]
-    numeric = [at for at, cells in enumerate(columns) if 2 * _count_numbers(cells) > len(cells)]
-    used = sum(map(bool, columns))
-    full = [number for number, row in rows.items() if len(row) >= width - 1 and _fills(row, used)]
-    if not full or not numeric:
-        first = (full or list(rows))[0]
-        return first, first + 1
-    if rows[full[0]] in ([*map(str, range(width))], ["", *map(str, range(width - 1))]):
-        return full[0], full[0] + 1  # as pandas names columns that had no names
-    headings: list[int] = []
-    for number in full[:30]:
-        cells = [rows[number][at] for at in numeric if at < len(rows[number])]
-        words, numbers = _count_words(cells), _count_numbers(cells)
-        if words and (not numbers or number == full[0]):
-            # What stands above a blank line was a title.
-            headings = [*headings, number] if number - 1 in headings else [number]
-        elif headings and (number - 1 in headings or _is_body(rows, number)):
+    numeric = [at for at, cells in enumerate(columns) if 2 * _numbers(cells) > len(cells)]
+    full = [row for row in rows if _is_full(row.cells, sum(map(bool, columns)))] or rows
+    places = [*map(str, range(width))]  # as pandas calls columns that have no names
+    if not numeric or full[0].cells in (places, ["", *places[:-1]]):
+        return full[0].cells, full[0].stop
+    headings: list[_Row] = []
+    for row in full[:_TITLE_ROWS]:
+        cells = _at(numeric, row)
+        if _words(cells) and (not _numbers(cells) or row is full[0]):
+            # What stands above a gap was a title.
+            headings = [*headings, row] if headings and headings[-1].stop == row.start else [row]
+        elif headings and (len(headings[-1].cells) >= width or headings[-1].stop == row.start):
             break
     if not headings:
         log.warning("The file has no header, so its columns are named by their place.")
-        return None, full[0]
+        return [], full[0].start
     # Group names above the header, and units below it, repeat themselves or leave gaps.
-    best = max(headings, key=lambda number: (len(rows[number]) >= width, len({*rows[number], ""})))
-    below = rows.get(best + 1, [])
-    units = _count_words([below[at] for at in numeric if at < len(below)])
-    has_units = units and not _count_numbers(below) and len(below) == len(rows[best])
-    return best, best + 1 + bool(has_units)
+    header = max(headings, key=lambda row: (len(row.cells) == width, len({*row.cells, ""})))
+    for row in rows:
+        is_below = row.start == header.stop and len(row.cells) == len(header.cells)
+        if is_below and _words(_at(numeric, row)) and not _numbers(row.cells):
+            log.warning("Line %d is taken for the columns' units, and left out.", row.start + 1)
+            return header.cells, row.stop
+    return header.cells, header.stop
 
 
-def _fills(row: list[str], used: int) -> bool:
-    return 2 * sum(map(bool, row)) > used or (used == 2 and not row[0] and len(row) == 2)
+def _is_full(cells: list[str], used_columns: int) -> bool:
+    unnamed_index = len(cells) > 1 and not cells[0]
+    return 2 * (sum(map(bool, cells)) + unnamed_index) > used_columns
 
 
-def _is_body(rows: dict[int, list[str]], number: int) -> bool:
-    return all(number + step in rows for step in range(10))
+def _at(places: list[int], row: _Row) -> list[str]:
+    return [row.cells[at] for at in places if at < len(row.cells)]
 
 
-def _count_numbers(cells: list[str]) -> int:
-    return sum(bool(_HAS_DIGITS_FIRST.match(cell)) for cell in cells)
+def _numbers(cells: list[str]) -> int:
+    return sum(bool(_DIGITS_FIRST.match(cell)) for cell in cells)
 
 
-def _count_words(cells: list[str]) -> int:
-    words = [cell for cell in cells if not _HAS_DIGITS_FIRST.match(cell)]
-    return int((cells_of(words).kinds == TEXT).sum())
+def _words(cells: list[str]) -> int:
+    others = [cell for cell in cells if not _DIGITS_FIRST.match(cell)]
+    return int((cells_of(others).kinds == TEXT).sum())
 
 
 def _names(header: list[str], width: int) -> list[str]:
@@ -161,6 +126,8 @@ def _names(header: list[str], width: int) -> list[str]:
         return list(column_names(width)) if width > 1 else [BARE_VALUE]
     names: dict[str, None] = {}
     for place, cell in enumerate(header):
-        name = (cell.lstrip("# ") if place == 0 and cell.startswith("# ") else cell) or f"x{place}"
-        names[f"{name}_{place + 1}" if name in names else name] = None
+        name = (cell if place else cell.removeprefix("# ")) or f"x{place}"  # numpy's header
+        while name in names:
+            name = f"{name}_{place + 1}"
+        names[name] = None
     return list(names)

@@ -21,11 +21,12 @@ from stream_iforest.settings.input import InputSettings
 _NEWLINE, _SPACE, _COMMA, _OPEN_OBJECT, _CLOSE_OBJECT, _OPEN_ARRAY, _CLOSE_ARRAY = b"\n ,{}[]"
 # An array that is the whole file or goes on past its line, or an object with a key on line 2.
 _NOT_LINES = re.compile(rb'\s*(\[([^\r\n]*[{,]|)[ \t]*[\r\n]|\[[^\r\n]*\s*\Z|\{\s*[\r\n]\s*")')
+_LINES = re.compile(rb"\s*[^\n]*\n\{[^\n]*\}\s*\n\{")  # whatever the first line is
 
 
 def json_batches(blocks: Iterator[bytes], offset: int) -> Iterator[Batch]:
     head = next(blocks, b"")
-    split = _values if _NOT_LINES.match(head) else _lines
+    split = _values if _NOT_LINES.match(head) and not _LINES.match(head) else _lines
     return message_batches(split(itertools.chain([head], blocks)), "json", offset)
 
 

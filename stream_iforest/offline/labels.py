@@ -86,7 +86,11 @@ class Labels:
         rarity, counts = (bins << _SPARE_BITS).astype(np.int32).view(np.float32), self._counts[bins]
         shares = {f"false_alarm_share {share:g}": share for share in SHARES}
         if events_per_day:
-            shares |= {f"false_alarms_per_day {n}": n / events_per_day for n in PER_DAY}
+            shares |= {
+                f"false_alarms_per_day {n}": n / events_per_day
+                for n in PER_DAY
+                if n < events_per_day / 10
+            }
         flagged = {"as run": self._flagged}
         flagged |= {name: counts[rarity > -math.log10(x)].sum(axis=0) for name, x in shares.items()}
         rows = [[name, count(caught), count(false)] for name, (false, caught) in flagged.items()]

@@ -1,0 +1,232 @@
+import base64
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from stream_iforest.decode import Decoder, json_scan, limits
+from stream_iforest.decode.json_events import packed
+from stream_iforest.paths import leaves
+from stream_iforest.records import UNUSABLE
+from tests.support.decoding import (
+    assert_cells,
+    assert_same_cells,
+    decode,
+    everything,
+    input_settings,
+    messages,
+    places,
+)
+from tests.support.fuzzing import FUZZ_ROUNDS, assert_damage_is_contained, mutated
+
+scalars = st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=20)
+keys = st.text(st.characters(exclude_characters=".", codec="utf-8"), max_size=18)
+values = st.recursive(
+    scalars,
+    lambda inner: st.lists(inner, max_size=12) | st.dictionaries(keys, inner),
+    max_leaves=15,
+)
+
+
+def node_at(event, path):
+    for key in path.split("."):
+        items = (
+            enumerate(event)
+            if isinstance(event, list)
+            else event.items()
+            if isinstance(event, dict)
+            else ()
+        )
+        event = {str(name): item for name, item in items}.get(key)
+    return event
+
+
+@given(
+    st.lists(st.dictionaries(keys, values), max_size=4), st.booleans(), st.sampled_from([None, 2])
+)
+def test_the_kernel_gives_the_cells_of_plain_python(rows, escaped, indent):
+    paths = tuple({path: None for row in rows for path in [*leaves(row), *row, "absent"]})
+    texts = [json.dumps(row, ensure_ascii=escaped, indent=indent) for row in rows]
+    assert not json_scan.scan(
+        *packed([text.encode() for text in texts]), (), unwrap=True
+    ).verdicts.any()
+    events = decode(texts, paths)
+    assert_cells(events.cells(paths), [[node_at(row, path) for path in paths] for row in rows])
+    assert_same_cells(decode(texts).cells(paths), events.cells(paths))
+    assert everything(events) == [json.loads(text, parse_constant=lambda _: None) for text in texts]
+
+
+SAMPLES = [
+    b'{"a":-12.5e-3,"b":{"c":[1,true,null,"x"],"d":{}},"n":0}',
+    '{"a": 7, "s": "\\u00fc\\ud83d\\ude00\\n ü€😀", "t": "2027-01-02T06:31:14.5+01:00"}'.encode(),
+    b'{"a":NaN,"b":-Infinity,"c":false,"t":"2 Jan 2027 6:31"}',
+    b'[{"a":1},{"a":2}]\n{"a":3}',
+    b'{"schema":{"fields":[{"field":"a","name":"org.apache.kafka.connect.data.Decimal",'
+    b'"parameters":{"scale":"2"}}]},"payload":{"a":"AQI="}}',
+    b'{"before":null,"after":{"a":1},"op":"c"}',
+    b"10.25",
+]
+
+
+def is_regular(text):
+    try:
+        value = json.loads(text.decode(), object_pairs_hook=lambda pairs: {"pairs": pairs})
+        json.dumps(value, ensure_ascii=False).encode()
+    except ValueError:
+        return False
+    return not isinstance(value, list)
+
+
+def test_the_kernel_accepts_exactly_what_python_does(rng):
+    texts = list(mutated(rng, SAMPLES, FUZZ_ROUNDS))
+    verdicts = json_scan.scan(*packed(texts), (), unwrap=False).verdicts
+    assert 0.05 < np.mean(verdicts == json_scan.EVENT) < 0.95
+    for text, verdict in zip(texts, verdicts, strict=True):
+        assert (verdict != json_scan.IRREGULAR) == is_regular(text), text
+
+
+def test_damaged_messages_harm_no_neighbour(rng):
+    damaged = list(mutated(rng, SAMPLES, FUZZ_ROUNDS))
+    assert_damage_is_contained(Decoder(input_settings(time="t")), SAMPLES[1], damaged)
+
+
+@pytest.mark.parametrize(
+    ("message", "expected"),
+    [
+        ('{\n  "a": 1\n}\n', [1]),
+        ('[{"a": 1}, {"a": NaN}, {"a": 3}]', [1, None, 3]),
+        ('{"a": 1}\r\n\r\n{"a": 2}\n', [1, 2]),
+        ('{"a": 1}{"a": 2} {"a": 3}', [1, 2, 3]),
+        ('\x1e{"a": 1}\n\x1e{"a": 2}\x00', [1, 2]),
+        ('\ufeff{"a": 1}', [1]),
+        ('{"a": "ü"}'.encode("utf-16"), ["ü"]),
+        ('{"a": "ü"}'.encode("cp1252"), ["ü"]),
+        ('{"a": "x\ty"}', ["x\ty"]),
+        ('{"a": "\\ud83d"}', ["?"]),
+        (b'\0\0\0\0\x07{"a": 1}', [1]),
+        (b'\0\0\0\0\x07[{"a": 1}, {"a": 2}]', [1, 2]),
+        ('{"a": 1' + "0" * 5000 + "}", [None]),
+        (f'[{{"a": {2**70 + 1}, "b": NaN}}]', [2**70 + 1]),
+    ],
+)
+def test_framing_as_producers_do_it(message, expected):
+    events = decode(['{"a": 0}', message, '{"a": 9}'], ("a",))
+    assert [event["a"] for event in everything(events)] == [0, *expected, 9]
+    assert places(events) == [(0, 0), *((1, index) for index in range(len(expected))), (2, 0)]
+    assert events.times.tolist() == [0.5, *[1.5] * len(expected), 2.5]
+
+
+def test_one_bad_part_costs_only_itself():
+    events = decode(['{"a": 1}\n{"a": \n{"a": 3}', '[{"a": 4}, "secret", 6]'])
+    assert places(events) == [(0, 0), (0, 2), (1, 0), (1, 2)]
+    assert [(each.offset, each.part, each.raw) for each in events.refusals] == [
+        (0, 1, b'{"a": '),
+        (1, 1, b'"secret"'),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("message", "cause"),
+    [
+        ('{"secret": 1', "malformed"),
+        ('{"secret": "\\q"}', "malformed"),
+        ('{"secret": 1,}', "malformed"),
+        ('{\n"secret": [\n{"a": 1}\n', "malformed"),
+        ("2027-01-02 secret", "malformed"),
+        ("10 20", "malformed"),
+        (b"\0\0\0\0\x07\x0csecret", "malformed"),
+        ("", "empty"),
+        ('"secret"', "not_an_event"),
+        ("null", "not_an_event"),
+        ("true", "not_an_event"),
+        ("[" * 100_000, "too_deep"),
+        ('{"a":' * 33 + "1" + "}" * 33, "too_deep"),
+        ('{"a":[' + "1," * limits.VALUES_IN_EVENT + "1]}", "too_wide"),
+        ("[" + "1," * limits.EVENTS_IN_MESSAGE + "1]", "too_large"),
+        ('{"a":"' + "x" * limits.MESSAGE_BYTES + '"}', "too_large"),
+    ],
+    ids=lambda value: repr(value[:20]),
+)
+def test_a_refusal_names_its_cause_and_quotes_nothing(message, cause):
+    events = decode(["1", message, "3"])
+    assert events.offsets.tolist() == [0, 2]
+    [refusal] = events.refusals
+    assert (refusal.offset, refusal.cause) == (1, cause)
+    assert "secret" not in refusal.reason
+
+
+def test_the_deepest_and_widest_events_are_read():
+    deep, wide = '{"a":' * 32 + "1" + "}" * 32, json.dumps(dict.fromkeys(range(10_000), 2))
+    paths = (".".join("a" * 32), "9999")
+    assert_cells(decode([deep, wide]).cells(paths), [[1, None], [None, 2]])
+
+
+@pytest.mark.parametrize("token", ["NaN", "-Infinity", "1e999", "{}", "[1]", "1" + "0" * 400])
+def test_an_unusable_value_leaves_the_others(token):
+    cells = decode([f'{{"a": {token}, "b": 2}}']).cells(("a", "b"))
+    assert (cells.kinds[0, 0], cells.values[0, 1]) == (UNUSABLE, 2)
+
+
+def test_dotted_and_nested_keys_are_one_path():
+    texts = ['{"a.long_name.c": 1}', '{"a": {"long_name.c": 2}}', '{"a.long_name": {"\\u0063": 3}}']
+    assert_cells(
+        decode([*texts, '{"along_name.c": 4}']).cells(("a.long_name.c",)), [[1], [2], [3], [None]]
+    )
+
+
+def connect(payload, *fields):
+    return {"schema": {"type": "struct", "fields": list(fields)}, "payload": payload}
+
+
+def change(op, after):
+    return {"before": {"a": -1}, "after": after, "source": {"db": "x"}, "op": op}
+
+
+def test_envelopes_are_opened_and_deletes_skipped():
+    rows = [
+        connect({"a": 1}),
+        change("u", {"a": 2}),
+        change("d", None),
+        connect(change("r", {"a": 3})),
+    ]
+    rows += [
+        connect(None),
+        [change("c", {"a": 4}), change("d", None)],
+        {"payload": {"a": 5}, "schema": None},
+    ]
+    events = decode([*map(json.dumps, rows), None], ("a",))
+    assert everything(events) == [{"a": a} for a in range(1, 6)]
+    assert (events.offsets.tolist(), events.skipped, events.refusals) == ([0, 1, 3, 5, 6], 4, [])
+    assert_cells(events.cells(("a", "op")), [[a, None] for a in range(1, 6)])
+
+
+def test_what_only_looks_like_an_envelope_is_an_event():
+    rows = [
+        {"schema": "v1", "payload": {"a": 1}},
+        {"schema": {}, "payload": {"a": 1}, "size": 5},
+        {"before": 1, "after": 2, "op": "u"},
+        {"op": "d", "amount": 5},
+    ]
+    assert everything(decode(list(map(json.dumps, rows)))) == rows
+
+
+def test_connect_decimals_are_numbers():
+    digits = base64.b64encode((-12345).to_bytes(2, signed=True)).decode()
+    fixed = {"name": "org.apache.kafka.connect.data.Decimal", "parameters": {"scale": "2"}}
+    fields = [
+        {"field": "a", **fixed},
+        {"field": "b", "name": "io.debezium.data.VariableScaleDecimal"},
+    ]
+    row = {"a": digits, "b": {"scale": 3, "value": digits}, "c": digits}
+    wrapped = connect(change("c", row), {"field": "after", "fields": fields})
+    events = decode([json.dumps(wrapped), json.dumps([connect(row | {"a": None}, *fields)])])
+    assert everything(events) == [{"a": a, "b": -12.345, "c": digits} for a in (-123.45, None)]
+
+
+def test_keys_follow_their_events():
+    batch = messages(["[1, 2]", "oops", "3", "4"], ["m-1", "m-2", None, b"\xff"])
+    events = Decoder(input_settings()).decode(batch, ("$key",))
+    assert [events.key(row) for row in range(4)] == ["m-1", "m-1", None, "\\xff"]
+    assert_cells(events.cells(("$key", "value")), [["m-1", 1], ["m-1", 2], [None, 3], ["other", 4]])

@@ -1,0 +1,141 @@
+import json
+import re
+import subprocess
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from sklearn.metrics import average_precision_score, roc_auc_score
+
+from stream_iforest import Detector
+from stream_iforest.cli.backtest import command
+from stream_iforest.errors import UserError
+from stream_iforest.offline.scores_csv import score_lines
+from tests.support.parts import COMMAND
+
+
+@pytest.fixture
+def frame(rng):
+    frame = pd.DataFrame(rng.normal(size=(3000, 2)), columns=["a", "b"])
+    frame.loc[2500, "a"] = 40.0
+    return frame
+
+
+@pytest.fixture
+def backtest(tmp_path):
+    """Runs on a frame or on JSON Lines. Gives what was printed, and the scores."""
+
+    def backtest(rows, *options):
+        path = tmp_path / ("in.jsonl" if isinstance(rows, str) else "in.csv")
+        path.write_text(rows if isinstance(rows, str) else rows.to_csv(index=False))
+        arguments = [path, "--out", tmp_path / "out", *options]
+        done = CliRunner().invoke(command, list(map(str, arguments)), catch_exceptions=False)
+        assert done.exit_code == 0
+        return done.output, pd.read_csv(tmp_path / "out/scores.csv")
+
+    return backtest
+
+
+def test_it_writes_what_the_detector_gives(backtest, frame, tmp_path):
+    printed, scores = backtest(frame)
+    result = Detector().process(frame)
+    np.testing.assert_allclose(
+        scores[["score", "rarity"]].T, [result.score, result.rarity], atol=5e-7
+    )
+    assert scores.flagged.tolist() == result.flagged.tolist()
+    for name in ("alerts", "incidents", "rejects"):
+        lines = (tmp_path / f"out/{name}.jsonl").read_text().splitlines()
+        assert list(map(json.loads, lines)) == json.loads(json.dumps(getattr(result, name)))
+    assert "offset 2500: a is 40" in printed
+    assert "only alerts.false_alarm_share" in printed.lower()
+    assert "a is 40" in (tmp_path / "out/report.html").read_text()
+
+
+def test_score_lines_equal_plain_formatting(rng):
+    result = Detector().process(np.zeros((500, 1)))
+    result.offsets, result.indexes = rng.integers(0, 2**63, 500), rng.integers(0, 200, 500)
+    result.score, result.flagged = rng.random(500), rng.random(500) < 0.5
+    result.rarity = np.where(rng.random(500) < 0.2, np.nan, rng.lognormal(0, 3, 500))
+    rows = zip(
+        result.offsets, result.indexes, result.score, result.rarity, result.flagged * 1, strict=True
+    )
+    expected = "".join("{},{},{:.6f},{:.6f},{}\n".format(*row) for row in rows)
+    assert bytes(score_lines(result)).decode() == expected.replace("nan", "")
+
+
+def test_compressed_standard_input(backtest, frame, tmp_path):
+    _, expected = backtest(frame)
+    frame.to_csv(tmp_path / "in.csv.gz", index=False)
+    arguments = [COMMAND, "backtest", "-", "--out", tmp_path / "piped"]
+    subprocess.run(arguments, input=(tmp_path / "in.csv.gz").read_bytes(), check=True)
+    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "piped/scores.csv"), expected)
+
+
+def test_a_saved_state_goes_on_with_its_settings(backtest, frame, tmp_path):
+    _, whole = backtest(frame, "--set", "fields=[a]")
+    backtest(frame[:1700], "--set", "fields=[a]", "--save-state", tmp_path / "state")
+    _, rest = backtest(frame[1700:], "--state", tmp_path / "state")
+    np.testing.assert_array_equal(rest.rarity, whole.rarity[1700:])
+
+
+@pytest.mark.parametrize("words", [(0, 1), ("normal", "attack"), (None, "x"), (False, True)])
+def test_a_label_is_kept_from_the_model_and_judged(backtest, frame, rng, words):
+    truth = rng.random(len(frame)) < 0.02 + 0.5 * (frame.a > 2)
+    _, unlabelled = backtest(frame)
+    printed, scores = backtest(frame.assign(y=[words[each] for each in truth]), "--label", "y")
+    pd.testing.assert_frame_equal(scores, unlabelled)
+    scored = scores.rarity.notna()
+    truth, rarity = truth[scored].to_numpy(), scores.rarity[scored].to_numpy()
+    expected = {
+        "ROC AUC": roc_auc_score(truth, rarity),
+        "Average precision": average_precision_score(truth, rarity),
+        "Precision at N": truth[np.argsort(-rarity)[: truth.sum()]].mean(),
+        "as run": truth[scores.flagged[scored] == 1].sum(),
+        "false_alarm_share 0.01": truth[rarity > 2].sum(),
+    }
+    for name, figure in expected.items():
+        assert float(re.search(rf"{name} +([\d.]+)", printed)[1]) == pytest.approx(figure, abs=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("options", "complaint"),
+    [
+        (["--label", "aa"], 'in no event; did you mean "a"'),
+        (["--label", "a", "--set", "entity=a"], "also the time, the entity"),
+        (["--label", "a", "--set", "fields=[a]"], "leaves nothing"),
+        (["--save-state", "/no/such/folder/state"], "no folder"),
+    ],
+)
+def test_bad_options_are_named(backtest, frame, options, complaint):
+    with pytest.raises(UserError, match=complaint):
+        backtest(frame[:10], *options)
+
+
+def test_an_input_is_never_overwritten(tmp_path):
+    (tmp_path / "alerts.jsonl").write_text("1\n")
+    done = CliRunner().invoke(command, [str(tmp_path / "alerts.jsonl"), "--out", str(tmp_path)])
+    assert "among the input" in str(done.exception)
+    assert (tmp_path / "alerts.jsonl").read_text() == "1\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "warning"),
+    [
+        ("", "holds no events"),
+        ("oops\n", "every record was rejected"),
+        ("1\n2\n", "during warm-up"),
+        ("{}\n" * 1500, ""),
+    ],
+    ids=["empty", "rejected", "short", "no fields"],
+)
+def test_a_run_that_scores_nothing_says_so(backtest, tmp_path, text, warning):
+    printed, scores = backtest(text)
+    assert re.search(f"WARNING: .*{warning}", printed)
+    assert re.search(f"Warning: .*{warning}", (tmp_path / "out/report.html").read_text())
+    assert scores.rarity.isna().all()
+
+
+def test_event_text_cannot_steer_the_terminal(backtest, frame):
+    printed, _ = backtest(frame.rename(columns={"a": "a\x1b]0;x\x07"}))
+    assert "a\\x1b]0;x\\x07 is 40" in printed
