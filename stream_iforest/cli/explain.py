@@ -32,6 +32,8 @@ def command(settings: "Settings", where: str, index: int, as_json: bool) -> None
 
     import msgspec
 
+    from stream_iforest.pages import printable
+
     start_logging()
     if not (place := re.fullmatch(r"(.+):(\d{1,18})", where)):
         raise UserError(f'"{where}" is neither TOPIC:PARTITION:OFFSET nor FILE:ROW')
@@ -52,7 +54,7 @@ def command(settings: "Settings", where: str, index: int, as_json: bool) -> None
         click.echo(msgspec.json.encode(answer))
     else:
         lines = [*_describe(explanation), f"{'Exact' if exact else 'Approximate'}: {basis}."]
-        click.echo("\n".join(map(_printable, lines)))
+        click.echo("\n".join(printable(line, 1000) for line in lines))
 
 
 def _read_up_to(settings: "Settings", name: str, offset: int) -> "tuple[Detector, Events]":
@@ -97,8 +99,3 @@ def _describe_reason(reason: "Reason") -> str:
     if reason.get("expected"):
         line += f", expected {json.dumps(reason['expected'], ensure_ascii=False)}"
     return line
-
-
-def _printable(text: str) -> str:
-    """Event text must not drive the terminal."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)

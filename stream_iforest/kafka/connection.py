@@ -77,10 +77,15 @@ async def connect(kind: type, settings: KafkaSettings, **options: Any) -> Any:
     try:
         async with asyncio.timeout(CONNECT_SECONDS):
             await (client.bootstrap() if kind is AIOKafkaClient else client.start())
+        # aiokafka takes the refusal of a token for success, and is then told of no brokers.
+        if kind is AIOKafkaClient and not client.cluster.brokers():
+            raise ServiceError(f"Kafka at {settings.servers} refused the login; check kafka.sasl")
     except BaseException as error:
         await disconnect(client)
         if not isinstance(error, KafkaConnectionError | TimeoutError):
             raise
+        if kind is AIOKafkaProducer and client.client.cluster.brokers():
+            raise ServiceError("Kafka gives no producer id; a transaction may be stuck") from None
         cause = last_complaint(began).split('": ', 1)[-1].strip() or "no answer"
         advice = next((text for sign, text in _ADVICE.items() if sign in cause), _GENERAL_ADVICE)
         raise ServiceError(
@@ -109,7 +114,7 @@ async def _stop(client: Any) -> None:
         connections = client._client
     for task in filter(None, tasks):
         while task.cancel():  # they take the first cancellation as a hint to finish up
-            await asyncio.sleep(0)
+            await asyncio.wait([task], timeout=0.01)
     await _briefly(connections.close())
 
 

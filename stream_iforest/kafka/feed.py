@@ -12,6 +12,7 @@ from stream_iforest.kafka.log import Fetched, Log
 from stream_iforest.records import Messages
 
 POLL_MS = 500
+SHORT_POLL_MS = 20  # while partitions are being added, each of which has to wait for the next poll
 RETRY_SECONDS = 0.25
 
 
@@ -30,8 +31,9 @@ class Feed:
     It fetches at most one answer ahead, so a reader that waits also stops the input.
     """
 
-    def __init__(self, log: Log) -> None:
+    def __init__(self, log: Log, partitions: set[int]) -> None:
         self._log = log
+        self._awaited = set(partitions)
         self._offsets: dict[int, int] = {}
         self._polls: dict[int, asyncio.Task[None]] = {}
         self._answers: asyncio.Queue[tuple[int, list[Fetched]]] = asyncio.Queue()
@@ -80,8 +82,10 @@ class Feed:
             self._polls[broker] = asyncio.create_task(self._poll(broker, wanted[broker]))
 
     async def _poll(self, broker: int, offsets: dict[int, int]) -> None:
+        wait_ms = SHORT_POLL_MS if self._awaited else POLL_MS
+        self._awaited -= offsets.keys()
         try:
-            answers = await self._log.fetch(broker, offsets, wait_ms=POLL_MS)
+            answers = await self._log.fetch(broker, offsets, wait_ms=wait_ms)
         except KafkaError:
             answers = []
         answers = [fetched for fetched in answers if not for_code(fetched.error_code).retriable]

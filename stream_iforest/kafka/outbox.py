@@ -67,7 +67,7 @@ def cut_to_fit(value: bytes, room: int) -> bytes:
         if len(value) <= room:
             return value
         most //= 2
-    bare = {"event": None, "raw": "", "reasons": [], "entity": None}
+    bare: dict[str, Any] = {"event": None, "raw": "", "reasons": [], "entity": None}
     return msgspec.json.encode(
         record | {key: bare.get(key, _shorten(record[key], 256)) for key in keys}
     )

@@ -29,18 +29,16 @@ class Past:
 
     def __init__(self, log: Log, settings: Settings, decoder: Decoder) -> None:
         self.log = log
-        self._settings = settings
+        self._input = settings.input
         self._decoder = decoder
 
     async def events(
         self, detector: Detector, partition: int, start: int, stop: int
     ) -> AsyncIterator[Events]:
-        """Decoded as `detector` saw them, which may have been under other settings."""
-        decoder, saved = self._decoder, detector.settings.saved().input
-        if saved != self._settings.saved().input:
-            decoder = Decoder(
-                msgspec.structs.replace(saved, registry=self._settings.input.registry)
-            )
+        """With their times read as `detector` read them, which may be under older settings."""
+        saved = detector.settings.input
+        then = msgspec.structs.replace(self._input, time=saved.time, dates=saved.dates)
+        decoder = self._decoder if then == self._input else Decoder(then)
         async for messages in self.log.read(partition, start, stop):
             for part in slices(messages):
                 await fetch_schemas(decoder, part)

@@ -80,7 +80,7 @@ class Shift:
         stack.push_async_callback(self._delivery.stop)
         await self._delivery.start()
         source = Log(client, settings.topic)
-        self._feed = Feed(source)
+        self._feed = Feed(source, context.assigned)
         stack.callback(self._feed.close)
         self._store = Store(client, settings)
         return Restorer(

@@ -102,7 +102,7 @@ async def create(
 ) -> None:
     is_state = topic == state_topic(settings)
     partitions, config = (STATE_PARTITIONS, STATE_CONFIG) if is_state else (1, {})
-    new = (topic, partitions, replicas, [], list(config.items()))
+    new: tuple[Any, ...] = (topic, partitions, replicas, [], list(config.items()))
     request = CreateTopicsRequest([new], 30_000, dry_run)
     controller = client.cluster.controller
     response = await client.send(

@@ -41,9 +41,7 @@ async def watch(context: Context) -> None:
             if unscorable and not trouble:
                 trouble = f"nothing can be scored in partition {', '.join(unscorable)}; see the log"
         if not trouble and not was_ready:
-            log.info(
-                "ready, with %d of the partitions of %s", len(partitions), context.settings.topic
-            )
+            log.info("ready")
         was_ready, was_stalled = not trouble, stalled
         context.monitor.condition(trouble, waited)
         await asyncio.sleep(LOOK_SECONDS if was_ready or stalled else LOOK_SECONDS / 5)

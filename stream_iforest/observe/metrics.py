@@ -17,6 +17,7 @@ from prometheus_client import (
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from stream_iforest.decode.limits import CAUSES
 from stream_iforest.observe.health import Health
 from stream_iforest.records import Result, Status
 from stream_iforest.settings import Settings
@@ -76,6 +77,8 @@ class Metrics(Collector):
         # A counter that first appears at 1 has no increase for Prometheus to see.
         for status in ("open", "closed"):
             self._incidents.labels(self._detector, status)
+        for cause in CAUSES:
+            self._rejects.labels(self._detector, cause)
         ProcessCollector(registry=self.registry)
         self.registry.register(self)
 

@@ -97,7 +97,7 @@ class Chaos:
 
     def restart_broker(self):
         for instance in self.instances:  # one that finds no broker as it starts says so and exits
-            instance.until(lambda: "ready, with" in instance.log)  # noqa: B023
+            instance.until(lambda: "assigned" in instance.log)  # noqa: B023
         self.cluster.restart()
 
     def let_them_work(self):

@@ -65,7 +65,7 @@ def test_nothing_is_committed_past_an_alert_that_is_refused(kafka, run, delivery
     topic, events = Topic(kafka), readings(60_000)
     alerts = topic.sibling("alerts", make=True)
     service = run(topic, kafka__delivery=delivery).ready()
-    alerts.configure("max.message.bytes", 10)
+    alerts.configure("max.message.bytes", 200)  # too few for an alert, enough for a marker
     eventually(lambda: refuses(alerts))
     topic.send(events)
     service.until(lambda: service.metric("failures_total") >= 3)
@@ -82,7 +82,7 @@ def test_nothing_is_committed_past_an_alert_that_is_refused(kafka, run, delivery
 
 def refuses(topic):
     try:
-        topic.send([{}])
+        topic.send([b"null" + b" " * 200])
     except AssertionError:
         return True
     return False

@@ -112,7 +112,7 @@ def prepared(cluster, without=()):
     rights = [("TOPIC", topic.name, "READ"), ("GROUP", topic.group, "READ")]
     rights += [("TOPIC", state.name, "READ"), ("TRANSACTIONAL_ID", f"{topic.group}.", "WRITE")]
     rights += [("TOPIC", own.name, "WRITE") for own in (state, *outputs)]
-    bindings = [
+    bindings = {
         AclBinding(
             kind,
             name,
@@ -123,8 +123,8 @@ def prepared(cluster, without=()):
             AclPermissionType.ALLOW,
         )
         for kind, name, operation in rights
-    ]
-    for created in topic.admin.create_acls(bindings).values():
+    }
+    for created in topic.admin.create_acls(list(bindings)).values():
         created.result()
     topic.sibling("later", make=True)  # once the broker knows this, it knows the ACLs too
     return topic

@@ -155,7 +155,7 @@ def test_a_mistake_at_the_start_is_one_clear_line(kafka, run):
     ]:
         assert service.exit_status() == status, service.log
         assert text in service.log
-        assert len(service.log.splitlines()) == 1
+        assert len(service.log.splitlines()) == 1, service.log
     assert not misspelt.partitions()
 
 
@@ -169,7 +169,7 @@ def test_the_installed_command_loads_no_data_frame_library(kafka, tmp_path, monk
         subprocess.Popen([COMMAND, "run", *assignments(settings)], stderr=sink) as service,
     ):
         try:
-            eventually(lambda: "ready, with" in log.read_text(), log.read_text)
+            eventually(lambda: '"ready"' in log.read_text(), log.read_text)
         finally:
             service.terminate()
         assert service.wait(PATIENCE) == 0

@@ -26,9 +26,9 @@ def _main(arguments, log, prepare):
     from stream_iforest.cli import main
 
     os.dup2(os.open(log, os.O_WRONLY | os.O_APPEND), 2)
+    sys.argv = ["stream-iforest", *arguments]
     if prepare:
         prepare()
-    sys.argv = ["stream-iforest", *arguments]
     main()
 
 
@@ -67,7 +67,8 @@ class Instance:
             sample
             for family in text_string_to_metric_families(self.get("/metrics")[1])
             for sample in family.samples
-            if sample.name == f"stream_iforest_{name}" and labels.items() <= sample.labels.items()
+            if sample.name.removeprefix("stream_iforest_") == name
+            and labels.items() <= sample.labels.items()
         ]
 
     def metric(self, name, **labels):
