@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import click
 import numpy as np
@@ -17,6 +18,23 @@ import pyarrow.parquet as pq
 FIELDS = 36
 PART_ROWS, LONG_ROWS = 2_500_000, 100_000_000
 COMMAND = str(Path(sys.executable).with_name("stream-iforest"))
+# A child starts with its parent's peak memory, so a small process stands between.
+_MEASURED = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
+"""
+
+
+class Cost(NamedTuple):
+    wall: float
+    cpu: float
+    megabytes: float  # the peak of the largest process
+
+    def line(self, name: str, rows: int) -> str:
+        speed = f"{self.wall:7.1f} s{self.cpu:7.1f} CPU s{rows / self.wall:>11,.0f} rows a second"
+        return f"{name:15}{rows:>12,} rows{speed}{self.megabytes:7,.0f} MB"
 
 
 def write_parts(folder: Path, rows: int, distinct: int = 3) -> None:
@@ -29,43 +47,31 @@ def write_parts(folder: Path, rows: int, distinct: int = 3) -> None:
             part.hardlink_to(folder / f"{number % distinct:03}.parquet")
             continue
         count = min(PART_ROWS, rows - start)
-        columns = {name: rng.standard_normal(count, np.float32).astype(float) for name in names}
+        columns = {name: rng.standard_normal(count) for name in names}
         pq.write_table(pa.table({"id": np.arange(start, start + count), **columns}), part)
 
 
-def run(*commands: list[str], folder: Path) -> tuple[float, float]:
-    """Wall seconds, and the peak megabytes of the largest process."""
-    start, peak = time.perf_counter(), 0.0
+def run(*commands: list[str], folder: Path) -> Cost:
+    start, cpu, peak = time.perf_counter(), 0.0, 0.0
     for command in commands:
-        # A child starts with its parent's peak, so a small process stands between.
-        output = subprocess.check_output(
-            [sys.executable, "-c", _MEASURED, *command], cwd=folder, stderr=subprocess.STDOUT
-        )
-        peak = max(peak, int(output.split()[-1]) / 1024)
-    return time.perf_counter() - start, peak
+        measured = [sys.executable, "-c", _MEASURED, *command]
+        done = subprocess.run(measured, cwd=folder, capture_output=True, text=True)
+        if done.returncode:
+            sys.exit(done.stderr)
+        seconds, kilobytes = map(float, done.stdout.split()[-2:])
+        cpu, peak = cpu + seconds, max(peak, kilobytes / 1024)
+    return Cost(time.perf_counter() - start, cpu, peak)
 
 
-_MEASURED = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
-"""
-
-
-def ours(folder: Path, source: str) -> tuple[float, float]:
+def ours(folder: Path, source: str) -> Cost:
     fit = f"fit {source} --model model --set forest.kind=classic --set ignore=[id]"
     score = f"score {source} --model model --out out.parquet"
     return run([COMMAND, *fit.split()], [COMMAND, *score.split()], folder=folder)
 
 
-def peer(folder: Path, name: str) -> tuple[float, float]:
+def peer(folder: Path, name: str) -> Cost:
     script = Path(__file__).with_name("batch_peers.py")
     return run([sys.executable, str(script), name, "in", f"{name}.parquet"], folder=folder)
-
-
-def report(name: str, rows: int, seconds: float, megabytes: float, note: str = "") -> None:
-    speed = f"{rows:>13,} rows{seconds:8.1f} s{rows / seconds:>12,.0f} a second"
-    print(f"{name:16}{speed}{megabytes:8,.0f} MB  {note}", flush=True)
 
 
 @click.command(help=__doc__)
@@ -77,15 +83,15 @@ def main(rows: int, long: bool) -> None:
         write_parts(folder / "warm", 50_000)
         ours(folder, "warm")  # only the first start compiles
         write_parts(folder / "in", rows)
-        seconds, megabytes = ours(folder, "in")
+        cost = ours(folder, "in")
         assert pq.read_metadata(folder / "out.parquet").num_rows == rows
-        report("stream-iforest", rows, seconds, megabytes)
+        print(cost.line("stream-iforest", rows), flush=True)
         for name in "scikit-learn", "h2o":
-            theirs, megabytes = peer(folder, name)
-            report(name, rows, theirs, megabytes, f"{theirs / seconds:.1f}x")
+            theirs = peer(folder, name)
+            print(theirs.line(name, rows), f"{theirs.wall / cost.wall:5.1f}x", flush=True)
         if long:
             write_parts(folder / "long", LONG_ROWS)
-            report("stream-iforest", LONG_ROWS, *ours(folder, "long"))
+            print(ours(folder, "long").line("stream-iforest", LONG_ROWS))
 
 
 if __name__ == "__main__":

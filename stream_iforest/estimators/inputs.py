@@ -53,7 +53,9 @@ def training_rows(matrix: Matrix, sample_size: int, seed: int) -> Rows:
     count, width = matrix.shape
     if issparse(matrix) and count > (most := max(sample_size, _MOST_COPIED_CELLS // width)):
         matrix = matrix[np.random.default_rng(seed).choice(count, most, replace=False)]
-    return _dense(matrix)
+    rows = _dense(matrix)
+    # When nothing is sampled, the order of the rows should not matter either.
+    return rows[np.lexsort(rows.T)] if count <= sample_size else rows
 
 
 def in_pieces(compute: Callable[[Rows], Floats], matrix: Matrix, n_jobs: int | None) -> Floats:

@@ -1,5 +1,6 @@
 """The page of `score --report`: how path lengths are spread, and where the short ones lie."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,7 +15,7 @@ from stream_iforest.offline.spool import Spool
 from stream_iforest.pages import Table, charts
 from stream_iforest.records import Floats, Ints
 
-MOST_VALUES = 10_000  # of a column; any that first appear later are counted together
+MOST_VALUES = 10_000  # of a column; any further ones are counted together
 _OTHERS, _MISSING = "(other values)", "(missing)"
 _LISTED, _DRAWN = 20, 4
 _BINS, _FINE_BINS = 120, 2**16
@@ -31,11 +32,15 @@ class Breakdown:
         self._binned = np.zeros((MOST_VALUES + 1, _BINS), np.int64)
         self._below, self._sums = np.zeros(MOST_VALUES + 1, np.int64), np.zeros(MOST_VALUES + 1)
 
-    def add(self, table: Any, lengths: Floats, bins: Ints, cutoff: float) -> None:
+    def places(self, table: Any) -> Ints:
+        """Where each row's value is counted. A new value takes a place, while there is room."""
         texts = table[passed_name(self.path)].cast(pa.large_string()).fill_null(_MISSING)
         coded = texts.combine_chunks().dictionary_encode()
         places = np.array([self._place(value) for value in coded.dictionary.to_pylist()], np.int64)
-        rows = places[coded.indices.to_numpy()]
+        return places.take(np.asarray(coded.indices, np.int64))
+
+    def add(self, table: Any, lengths: Floats, bins: Ints, cutoff: float) -> None:
+        rows = self.places(table)
         np.add.at(self._binned.ravel(), rows * _BINS + bins, 1)
         np.add.at(self._below, rows[lengths < cutoff], 1)
         np.add.at(self._sums, rows, lengths)
@@ -83,11 +88,15 @@ def length_report(
     cutoff = usual_cutoff if cutoff is None else cutoff
     breakdowns = {path: Breakdown(path, spool.schema) for path in filter(None, [label, *by])}
     binned, below = np.zeros(_BINS, np.int64), 0
+    for table in spool.tables():  # the strange rows' values take their places first
+        strange = table.filter(table["mean_length"].to_numpy() < cutoff)
+        below += len(strange)
+        for breakdown in breakdowns.values():
+            breakdown.places(strange)
     for table in spool.tables():
         lengths = table["mean_length"].to_numpy()
         bins = ((lengths - edges[0]) / (edges[1] - edges[0])).astype(np.int64)
         binned += np.bincount(bins, minlength=_BINS)
-        below += int(np.count_nonzero(lengths < cutoff))
         for breakdown in breakdowns.values():
             breakdown.add(table, lengths, bins, cutoff)
 
@@ -96,7 +105,7 @@ def length_report(
         histograms[f"By {label}"] = breakdowns[label].commonest()
     return pages.render(
         "score.html",
-        name=name,
+        name=re.sub(r"://.*@", "://", name),  # a URI can hold a store's keys
         counts=counts,
         cutoff=cutoff,
         below=below,

@@ -142,11 +142,9 @@ def test_the_report_counts_the_rows_below_the_cut_off(frame, tmp_path, monkeypat
     shown = float(re.search(r"Cut-off</dt><dd>([\d.]+)", page)[1])
     below = scored.mean_length < shown
     assert shown == cutoff if cutoff else 50 <= below.sum() <= 55
-    groups = [
-        *below.groupby(scored.shop),
-        *below.groupby(scored.label),
-        ("(other values)", below[10:]),
-    ]
+    listed = below[below].index[:10]
+    groups = [*below.groupby(scored.shop), *below.groupby(scored.label)]
+    groups += [*below[listed].groupby(scored.id[listed]), ("(other values)", below.drop(listed))]
     for value, rows in groups:
         assert f"<td>{value}</td><td>{rows.sum():,}</td><td>{len(rows):,}</td>" in page
     assert page.count("<svg") == 2

@@ -1,6 +1,5 @@
 """Real PySpark, with its executors in processes of their own."""
 
-import os
 import sys
 from pathlib import Path
 
@@ -86,9 +85,9 @@ def test_the_sample_comes_from_every_partition(detector):
 
 
 def test_executors_give_the_scores_of_one_machine(spark, session, folder, detector):
-    assert session.sparkContext.parallelize([0]).map(lambda _: os.getpid()).first() != os.getpid()
     frame = session.read.parquet(str(folder)).repartition(3)
     assert_scored_as_on_one_machine(spark.score(frame, detector), detector, folder)
+    assert session.sparkContext._jsc.sc().getExecutorMemoryStatus().size() == 3  # with the driver
 
 
 def test_a_stream_gets_the_same_scores(spark, session, folder, detector, tmp_path):
