@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from pathlib import Path, PurePath
 from typing import Any
+from urllib.parse import urlsplit
 
 import msgspec
 import pyarrow as pa
@@ -21,25 +22,32 @@ class Output:
 
     def __init__(self, name: str) -> None:
         self.name, self.path = name, None if "://" in name else Path(name)
-        if PurePath(name).suffix.lower() not in _WRITERS:
+        suffix = (self.path or PurePath(urlsplit(name).path)).suffix.lower()
+        if suffix not in _WRITERS:
             raise UserError(f"--out {name} must end in one of {', '.join(_WRITERS)}")
         if self.path and not self.path.parent.is_dir():
             raise UserError(f"--out: there is no folder {self.path.parent}")
+        if self.path and self.path.is_dir():
+            raise UserError(f"--out {name} is a folder; name a file")
+        self._writer = _WRITERS[suffix]
+        self._partial = self.path and self.path.absolute().with_name(f".{self.path.name}.partial")
+        try:
+            self._store, self._place = pa.fs.FileSystem.from_uri(self._partial or name)
+        except (OSError, pa.ArrowException) as error:
+            raise UserError(f"cannot write {name}: {error}") from None
 
     def write(self, schema: Any, tables: Iterable[Any]) -> None:
         """A local file is replaced in one step, so that a failure leaves the old one whole."""
-        partial = self.path and self.path.absolute().with_name(f".{self.path.name}.partial")
         try:
-            store, place = pa.fs.FileSystem.from_uri(partial or self.name)
-            with store.open_output_stream(place, buffer_size=2**20) as stream:
-                _WRITERS[PurePath(self.name).suffix.lower()](stream, schema, tables)
-            if partial:
-                partial.replace(self.name)
+            with self._store.open_output_stream(self._place, buffer_size=2**20) as stream:
+                self._writer(stream, schema, tables)
+            if self._partial:
+                self._partial.replace(self.name)
         except (OSError, pa.ArrowException) as error:
             raise UserError(f"cannot write {self.name}: {error}") from None
         finally:
-            if partial:
-                partial.unlink(missing_ok=True)
+            if self._partial:
+                self._partial.unlink(missing_ok=True)
 
 
 def _write_parquet(stream: Any, schema: Any, tables: Iterable[Any]) -> None:

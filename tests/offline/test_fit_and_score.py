@@ -70,7 +70,7 @@ def test_every_format_and_a_folder_give_the_same_model_and_output(frame, tmp_pat
     run("score in.parquet --model model --out expected.parquet")
     for source in "in.csv.gz", "in.jsonl", "parts", (tmp_path / "parts").as_uri():
         run(f"fit {source} --model other --label label")
-        run(f"score {source} --model other --out {(tmp_path / 'out.parquet').as_uri()}")
+        run(f"score {source} --model other --out {(tmp_path / 'out.parquet').as_uri()}?use_mmap")
         assert pq.read_table("out.parquet") == pq.read_table("expected.parquet"), source
 
 
@@ -118,6 +118,16 @@ def test_typed_columns_pass_through_parquet_unchanged(frame):
     assert pd.read_json("out.jsonl", lines=True, dtype=False)["at"][0].endswith(".000000001Z")
 
 
+def test_categories_and_entities_of_parquet_pass_through(frame):
+    frame.assign(shop=frame.shop.astype("category"), day=pd.Timestamp(0).date()).to_parquet(
+        "t.parquet"
+    )
+    run("fit t.parquet --model model --label label --set entity=shop")
+    for name in "out.csv", "out.jsonl", "out.parquet":
+        run(f"score t.parquet --model model --out {name} --report page.html --by day --cutoff 0")
+    assert pd.read_parquet("out.parquet").shop.tolist() == frame.shop.tolist()
+
+
 def test_a_bad_record_is_counted_and_leaves_a_gap_in_the_offsets(frame, tmp_path):
     write_lines(tmp_path / "in.jsonl", [{"a": 1}, '{"a":', {"a": 2}])
     assert re.search(r"Rejected +1; .*offset 1", run("score in.jsonl --model model --out out.csv"))
@@ -160,6 +170,7 @@ def test_the_report_counts_the_rows_below_the_cut_off(frame, tmp_path, monkeypat
         ("score other.csv --model model --out out.csv", "none of the model's fields"),
         ("score in.parquet --model other.csv --out out.csv", "other.csv"),
         ("score in.parquet --model model --out out.xlsx", "must end in"),
+        ("score in.parquet --model model --out nowhere://a/out.csv", "cannot write"),
         ("score in.parquet --model model --out no/out.csv", "no folder"),
         ("score in.parquet --model model --out out.csv --by shop", "add --report"),
         ("score in.parquet --model model --out out.csv --report r --by shp", 'mean "shop"'),
