@@ -5,8 +5,7 @@ import numpy as np
 from stream_iforest.alerts.outbox import Outbox
 from stream_iforest.features.columns import Encoded
 from stream_iforest.features.encoder import Features
-from stream_iforest.forest.model import Model
-from stream_iforest.learning.state import Verdict
+from stream_iforest.learning.state import State, Verdict
 from stream_iforest.records import Cells, Events, Ints, Result
 from stream_iforest.settings import Settings
 
@@ -32,16 +31,15 @@ class Batch:
             cells, now, times = cells.part(part), now[part], times[part]
         return features.encode(cells, now, times, frozen=frozen)
 
-    def record(
-        self, run: range, verdict: Verdict, model: Model, threshold: float, unusable: int
-    ) -> Ints:
+    def record(self, run: range, encoded: Encoded, verdict: Verdict, state: State) -> Ints:
         """Note the verdict on a run. Returns its flagged events, counted from its start."""
-        part = slice(run.start, run.stop)
-        self.mean_length[part], self.rarity[part] = verdict.mean_length, verdict.rarity
-        self.score[part] = model.score(verdict.mean_length)
-        self.threshold[part] = threshold
-        self._unusable += unusable
-        return np.greater(verdict.rarity, threshold, out=self.flagged[part]).nonzero()[0]
+        assert state.model is not None
+        part, rarity = slice(run.start, run.stop), encoded.rarity(verdict.rarity, state.threshold)
+        self.mean_length[part], self.rarity[part] = verdict.mean_length, rarity
+        self.score[part] = state.model.score(verdict.mean_length)
+        self.threshold[part] = state.threshold
+        self._unusable += encoded.unusable
+        return np.greater(rarity, state.threshold, out=self.flagged[part]).nonzero()[0]
 
     def result(self, *, muted: bool = False) -> Result:
         events, outbox = self.events, self.outbox

@@ -70,7 +70,7 @@ class Detector:
             if state.model is not None:
                 encoded = batch.encode(state.features, run)
                 verdict = state.judge(encoded.rows, encoded.evidence, self.settings)
-                flagged = batch.record(run, verdict, state.model, state.threshold, encoded.unusable)
+                flagged = batch.record(run, encoded, verdict, state)
                 tags = self._alert(batch, run, encoded, flagged) if len(flagged) else {}
                 state.lessons.append(
                     Lesson(encoded.observed, verdict.surprise, verdict.rarity, tags)
@@ -136,7 +136,7 @@ class Detector:
         batch.now[row] = state.clock.advance(batch.now[row : row + 1])[0]
         encoded = batch.encode(state.features, run)
         verdict = state.judge(encoded.rows, encoded.evidence, self.settings)
-        flagged = len(batch.record(run, verdict, state.model, state.threshold, 0)) > 0
+        flagged = len(batch.record(run, encoded, verdict, state)) > 0
         case = twin._cases(encoded, np.zeros(1, np.int64))[0]
         sentences, reasons = batch.outbox.describe(case, leaves(batch.events.originals([row])[0]))
         score, rarity = batch.score.item(row), batch.rarity.item(row)
@@ -157,7 +157,7 @@ class Detector:
             run = range(start, min(start + 4096, len(batch.events)))
             encoded = batch.encode(state.features, run, frozen=True)
             verdict = state.judge(encoded.rows, encoded.evidence, self.settings)
-            batch.record(run, verdict, state.model, state.threshold, encoded.unusable)
+            batch.record(run, encoded, verdict, state)
         return batch.result()
 
     @property
@@ -231,6 +231,7 @@ def compile_kernels(settings: Settings) -> None:
     plain = Settings(
         forest=settings.forest,
         windows=settings.windows,
+        series=settings.series,
         entity="entity",
         input=InputSettings(time="time"),
     )

@@ -21,6 +21,7 @@ _ENOUGH = 8.0  # events, or peaks, at or above a level
 _SQUEEZED = 20.0  # beyond this, rarity grows only with the logarithm
 _DECADES = 9
 _ALLOWANCE = 3.0  # times as many rare events as a healthy stream has
+NEAR = 1.0  # decades past the threshold within which nine healthy flagged events in ten lie
 _SHORTEST_MEMORY = 50_000  # events
 
 
@@ -33,14 +34,14 @@ class Calibration(Struct, dict=True):
         _look_up(self._curve, surprise, rarity)
         return rarity
 
-    def plausible(self, rarity: Floats) -> Flags:
+    def plausible(self, rarity: Floats, threshold: float) -> Flags:
         """Which events may be healthy, going by how many as rare there have been of late.
 
         Leaving out all flagged events would shrink the tails, and taking all in would learn
         faults. So each decade of rarity is let in at a few times the rate that it promises.
         """
         plausible = np.empty(len(rarity), np.bool_)
-        _spend(self.credit, rarity, plausible)
+        _spend(self.credit, rarity, threshold + NEAR, plausible)
         return plausible
 
     def learn(self, surprise: Floats32, threshold: float) -> None:
@@ -110,12 +111,13 @@ def _look_up(curve: Floats, surprise: Floats32, rarity: Floats) -> None:
 
 
 @kernel
-def _spend(credit: Floats, rarity: Floats, plausible: Flags) -> None:
+def _spend(credit: Floats, rarity: Floats, near: float, plausible: Flags) -> None:
     for decade in range(_DECADES):
         rate = _ALLOWANCE * 10.0**-decade
         credit[decade] = min(credit[decade] + rate * len(rarity), max(rate * _SHORTEST_MEMORY, 30))
     for i in range(len(rarity)):
-        decade = int(rarity[i])
-        plausible[i] = decade < 2 or (decade < _DECADES and credit[decade] > 0.03)
+        decade = int(min(rarity[i], _DECADES))
+        plausible[i] = decade < 2 or (decade < _DECADES and credit[decade] > 0.1)
         if plausible[i]:
-            credit[decade] -= decade >= 2
+            # Far past the threshold, a recurring fault must not talk its own rarity down.
+            credit[decade] -= (decade >= 2) * (3 * 10 ** (rarity[i] % 1) if rarity[i] > near else 1)

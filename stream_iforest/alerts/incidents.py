@@ -18,7 +18,7 @@ from msgspec import Struct, field
 
 from stream_iforest.alerts.findings import Case
 from stream_iforest.features.keys import NO_KEY
-from stream_iforest.records import Codes, Ints
+from stream_iforest.records import Codes, Flags, Floats, Ints
 from stream_iforest.settings.base import seconds
 
 Outcome = Literal["recovered", "new_normal"]
@@ -31,11 +31,19 @@ _YOUNG = 16  # alerts
 _QUIET_EVENTS, _QUIET_SECONDS = 100, 60.0
 _LONG_QUIET_EVENTS, _LONG_QUIET_SECONDS = 10, 3600.0
 _QUIET_OWN_EVENTS = 5
+_LEAD_IN, _STIRRING = 4, 1.3  # so many events this rare, before the first alert, are a slow rise
 
 
 class Moment(NamedTuple):
     ordinal: int  # events so far
     now: float  # NaN without event time
+
+
+class Suspects(NamedTuple):
+    """For each event, the tag of the dense incident that it lies in, or 0."""
+
+    tags: Ints
+    sudden: Flags  # the incident came out of the blue, as the clumps of a slow signal do not
 
 
 class OpenIncident(Struct):
@@ -51,6 +59,7 @@ class OpenIncident(Struct):
     support: int = 0  # alerts that blame its fields, whichever incident they joined
     seen: int = 0  # events of its entity since it opened, as of the last review
     calm: int = 0  # and since its last alert
+    sudden: bool = True
 
     def is_quiet(self, moment: Moment, threshold: float) -> bool:
         events, elapsed = moment.ordinal - self.last.ordinal, moment.now - self.last.now
@@ -83,6 +92,10 @@ class OpenIncident(Struct):
             or self.support >= max(20, self.seen / 2)
         )
 
+    def has_just_begun(self, moment: Moment) -> bool:
+        """The first events of one disturbance may differ in what stands out."""
+        return self.support < _YOUNG and moment.ordinal == self.last.ordinal + 1
+
     def is_dense(self, threshold: float) -> bool:
         return self.support >= 4 and self.support > self.seen * max(0.02, 10 ** (1 - threshold))
 
@@ -113,22 +126,13 @@ class Incidents(Struct):
         named = {finding.column.field for finding in case.findings}
         blamed = case.culprits or named
         related = [incident for incident in incidents if not blamed.isdisjoint(incident.fields)]
-        news = case.culprits.difference(*(incident.fields for incident in related))
-        if (
-            not related
-            and incidents
-            and incidents[-1].support < _YOUNG
-            and moment.ordinal - incidents[-1].last.ordinal == 1
-        ):
-            related = incidents[
-                -1:
-            ]  # one disturbance, whose first events differ in what stands out
+        news = blamed.difference(*(incident.fields for incident in related))
+        if not related and incidents and incidents[-1].has_just_begun(moment):
+            related = incidents[-1:]
         if related and related[-1].support < _YOUNG:
-            related[-1].fields = sorted(blamed.union(related[-1].fields))
-        elif news or not related:
-            incidents.append(
-                OpenIncident(moment.ordinal + 1, entity, sorted(news or blamed), moment, moment)
-            )
+            related[-1].fields += sorted(news)
+        elif not related or (news and case.culprits):
+            incidents.append(OpenIncident(moment.ordinal + 1, entity, sorted(news), moment, moment))
             related.append(incidents[-1])
         for incident in related:
             incident.last, incident.support, incident.calm = moment, incident.support + 1, 0
@@ -140,24 +144,22 @@ class Incidents(Struct):
         for incident in self:
             incident.id, incident.alerts = "", 0
 
-    def suspects(self, entities: Codes, first_ordinal: int, threshold: float) -> Ints:
-        """Note the events since the last review. Returns the tag of a dense incident for each, or 0."""
-        tags = np.zeros(len(entities), np.int64)
+    def suspects(self, entities: Codes, rarity: Floats, first: int, threshold: float) -> Suspects:
+        """Take note of the events since the last review, of which `first` is the first ordinal."""
+        suspects = Suspects(np.zeros(len(rarity), np.int64), np.zeros(len(rarity), np.bool_))
         for incident in self:
             everyone = incident.entity == EVERYONE
-            own = (
-                np.arange(len(entities))
-                if everyone
-                else np.flatnonzero(entities == incident.entity)
-            )
-            own = own[np.searchsorted(own, incident.opened.ordinal - first_ordinal) :]
+            own = np.arange(len(rarity)) if everyone else (entities == incident.entity).nonzero()[0]
+            start = np.searchsorted(own, incident.opened.ordinal - first)
+            if not incident.seen and start >= _LEAD_IN:
+                incident.sudden = bool(rarity[own[start - _LEAD_IN : start]].min() < _STIRRING)
+            own = own[start:]
             incident.seen += len(own)
-            incident.calm += len(own) - int(
-                np.searchsorted(own, incident.last.ordinal - first_ordinal, "right")
-            )
+            incident.calm += int((own > incident.last.ordinal - first).sum())
             if incident.is_dense(threshold):
-                tags[own] = incident.tag
-        return tags
+                suspects.tags[own] = incident.tag
+                suspects.sudden[own] |= incident.sudden
+        return suspects
 
     def close(
         self, moment: Moment, threshold: float, after: int | str

@@ -18,6 +18,7 @@ f32 = np.float32
 FARTHEST = 1e15  # its square still fits float32
 ROUNDING = 1e-13  # values that differ by less than this share are the same value
 FEWEST_VALUES = 64  # a column with fewer counts as missing throughout
+_LARGEST = np.finfo(np.float64).max
 BEND = 4.0  # spreads from the centre at which `compress` turns from linear to logarithmic
 
 
@@ -44,9 +45,11 @@ class Scale(Struct, frozen=True):
         return standard
 
     def restore(self, standard: Floats32) -> Floats:
-        """(columns, k) in spreads to the same shape in the user's units."""
+        """(..., columns, k) in spreads to the same shape in the user's units."""
         with np.errstate(over="ignore"):
-            return np.nan_to_num(self.centre[:, None] + standard * self.spread[:, None])
+            return np.clip(
+                self.centre[:, None] + standard * self.spread[:, None], -_LARGEST, _LARGEST
+            )
 
 
 def compress(standard: Floats32) -> Floats32:

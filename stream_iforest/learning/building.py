@@ -22,6 +22,8 @@ from stream_iforest.settings import Settings
 log = logging.getLogger(__name__)
 
 _STEP = 64  # events; baselines must grow within the sample for its residuals to be of use
+_SUSPECT_SHARE = 0.005
+_FAR_OUT = 4  # decades rarer than the rarest row of a healthy sample
 _FEWEST_RESIDUALS = 256
 
 
@@ -56,7 +58,24 @@ def fit(state: State, settings: Settings, events: Events) -> None:
         raise UserError(state.problem)
     state.ordinal = len(events)
     state.schedule.next_review = state.ordinal + 1
-    trust(state, settings, events, untimed, np.inf, Moment(state.ordinal, np.nan))
+    moment = Moment(state.ordinal, np.nan)
+    rows = trust(state, settings, events, untimed, np.inf, moment)
+    _drop_faults(state, settings, rows, moment)
+
+
+def _drop_faults(state: State, settings: Settings, rows: Floats, moment: Moment) -> None:
+    """History holds faults too. Build without the most isolated rows, then take most back."""
+
+    def rebuild_from(kept: Floats) -> None:
+        state.memory.refill(kept, np.inf, generator(state, settings, moment))
+        rebuild(state, settings, moment, calibrate_on=kept)
+
+    no_evidence = np.zeros(len(rows), np.float32)
+    lengths = state.judge(rows, no_evidence, settings).mean_length
+    suspect = lengths < np.quantile(lengths, _SUSPECT_SHARE)
+    rebuild_from(rows[~suspect])
+    far_out = state.judge(rows, no_evidence, settings).rarity > np.log10(len(rows)) + _FAR_OUT
+    rebuild_from(rows[~(suspect & far_out)])
 
 
 def can_score(state: State, settings: Settings, fields: list[Field], sample: SampledEvents) -> bool:
@@ -91,8 +110,8 @@ def add_fields(state: State, fields: list[Field], sample: SampledEvents) -> bool
 
 def trust(
     state: State, settings: Settings, events: Events, now: Floats, half_life: float, moment: Moment
-) -> None:
-    """Learn from all of `events`, and build the first model."""
+) -> Floats:
+    """Learn from all of `events`, and build the first model. Returns their rows."""
     features, cells, pieces = state.features, events.cells(state.features.paths), []
     step = max(_STEP, len(events) // 64)
     for start in range(0, len(events), step):
@@ -101,10 +120,10 @@ def trust(
         features.learn(observed, np.ones(len(observed.rows), np.bool_), set(), set())
         pieces.append(observed.rows)
     rows = np.concatenate(pieces)
-    priorities = state.memory.priorities(len(rows), half_life, generator(state, settings, moment))
-    state.memory.sample(rows, priorities, np.zeros(len(rows)), np.ones(len(rows), np.bool_))
+    state.memory.refill(rows, half_life, generator(state, settings, moment))
     state.threshold = threshold(settings.alerts, state.rate, state.partitions)
     rebuild(state, settings, moment, calibrate_on=rows)
+    return rows
 
 
 def rebuild(

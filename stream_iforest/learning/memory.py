@@ -39,6 +39,12 @@ class Memory(Struct):
         self.count, self.age = self.count + count, float(ages[-1])
         return ages - np.log(rng.standard_exponential(count) + 1e-300)
 
+    def refill(self, rows: Floats, half_life: float, rng: np.random.Generator) -> None:
+        """Sample these rows in place of all earlier ones."""
+        self.reservoir.remove(np.ones(len(self.reservoir), np.bool_))
+        priorities = self.priorities(len(rows), half_life, rng)
+        self.reservoir.offer(rows, priorities, self._numbers(len(rows)))
+
     def oldest_first(self) -> Floats:
         return self.reservoir.rows[np.argsort(self.reservoir.marks[:, 0], kind="stable")]
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from stream_iforest.alerts.budget import threshold
+from stream_iforest.alerts.calibration import NEAR
 from stream_iforest.alerts.incidents import Moment, OpenIncident, Outcome
 from stream_iforest.features.columns import Observed
 from stream_iforest.features.survey import sample_size
@@ -42,13 +43,15 @@ def _learn(state: State, settings: Settings, moment: Moment) -> Ended:
     state.rate.observe(count, moment.now)
 
     # 1. Tell the healthy events from those that belong to an incident.
-    plausible = state.calibration.plausible(lesson.rarity)
     first = moment.ordinal - count
-    tags = state.incidents.suspects(observed.keys[0], first, state.threshold)
-    learned = plausible & (tags == 0)
+    tags, sudden = state.incidents.suspects(observed.keys[0], lesson.rarity, first, state.threshold)
+    plausible = state.calibration.plausible(
+        np.where(sudden, np.inf, lesson.rarity), state.threshold
+    )
+    borderline = plausible & (lesson.rarity < state.threshold + NEAR / 2) & (tags == 0)
     for ordinal, tag in lesson.tags.items():
-        tags[ordinal - first] = 0 if learned[ordinal - first] else tag
-    learned = (tags == 0) & (plausible | (lesson.rarity <= state.threshold))
+        tags[ordinal - first] = 0 if borderline[ordinal - first] else tag
+    learned = tags == 0
 
     # 2. Learn from the former, and hold the latter.
     state.calibration.learn(lesson.surprise[plausible], state.threshold)

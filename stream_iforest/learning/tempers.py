@@ -12,8 +12,8 @@ from stream_iforest.forest.tails import HIGH
 from stream_iforest.records import Floats, Floats32
 
 _TRUE_EXCESS = 0.6  # 1 / ln 10 for a perfect tail, and some room for one that is estimated
-_PRIOR = 6  # excesses' worth of trust in the fitted tail
-_MOST = 5.0  # times the usual excess, so that one fault counts for little
+_PRIOR = 12  # excesses' worth of trust in the fitted tail
+_MOST = 4.0  # times the usual excess, so that one fault counts for little
 _MEMORY = 200  # excesses
 _SHIFTS = -0.5, 1.5  # decades
 _COUNT, _TOTAL, _SEEN, _PROMISED = range(4)
