@@ -4,33 +4,33 @@ import math
 from typing import Any
 
 from stream_iforest.alerts.findings import Case, Finding
+from stream_iforest.features.columns import DRIFT, LEVELS, RECENT, SEASON, Column
 from stream_iforest.forest.blame import COMBINATION, HOLE, RELATION
 from stream_iforest.paths import KAFKA_KEY, is_within
 from stream_iforest.records import Reason
 
 _LONGEST_TEXT = 80
+_COUNTS = "count", "distinct"
 
-# For each measure: what was seen, what is usual, and the same without numbers.
+# For each measure: what was seen, what is usual, and its name.
 _PHRASES = {
-    "value": ("{field} is {value}", "it is usually", "{field} is unusually {direction}"),
-    "step": (
-        "{field} rose by {value}",
-        "it usually rises by",
-        "the step of {field} is unusually {direction}",
-    ),
-    "count": ("{value} events in {over}", "usually", ""),
-    "sum": (
-        "{field} adds up to {value} in {over}",
+    "value": ("{field} is {value}", "it is usually", "{field}"),
+    "step": ("{field} rose by {value}", "it usually rises by", "the step of {field}"),
+    "count": ("{value} events in {over}", "usually", "the count of events in {over}"),
+    "sum": ("{field} adds up to {value} in {over}", "usually", "the sum of {field} in {over}"),
+    "distinct": (
+        "{value} different values of {field} in {over}",
         "usually",
-        "the sum of {field} in {over} is unusually {direction}",
+        "the count of different values of {field} in {over}",
     ),
-    "distinct": ("{value} different values of {field} in {over}", "usually", ""),
 }
-_CLUES = {
-    "missing": "{field} is missing; it is nearly always present",
-    "new": "{field} is {value}, which is new",
-    "rare": "{field} is {value}, which is rare",
-    "stuck": "{field} is stuck at {value}",
+_CONTEXTS = {
+    None: "",
+    LEVELS: "",
+    SEASON: " at this time",
+    DRIFT: " at this time",
+    RECENT: " after values like the last few",
+    KAFKA_KEY: " for this key",
 }
 
 
@@ -40,8 +40,8 @@ def describe(
     """A sentence and a reason for each finding. `values` are the event's, by path."""
     sentences, reasons = [], []
     for finding in case.findings:
-        field, measure = finding.column.field, finding.column.measure
-        shown = include is None or measure in ("count", "distinct") or is_within(field, include)
+        field = finding.column.field
+        shown = include is None or finding.column.measure in _COUNTS or is_within(field, include)
         # What is expected given other fields would give those away.
         ranged = shown and (include is None or finding.basis not in (RELATION, COMBINATION))
         value, expected = _value(finding, values.get(field)), _expected(finding)
@@ -50,75 +50,96 @@ def describe(
             reason["value"] = value
         if ranged:
             reason["expected"] = expected
-        reason["direction"], reason["share"] = (
-            finding.direction,
-            round(finding.weight / case.total, 3),
-        )
+        reason["direction"] = finding.direction
+        reason["share"] = round(finding.weight / case.total, 3)
         reasons.append(reason)
-        sentences.append(_sentence(finding, value, expected if ranged else None, shown=shown))
+        if not shown:
+            sentences.append(_without_values(finding))
+        elif finding.direction in ("high", "low"):
+            sentences.append(_out_of_range(finding, value, expected if ranged else None))
+        else:
+            sentences.append(_clue(finding, value))
     return sentences, reasons
 
 
 def _value(finding: Finding, original: Any) -> Any:
-    if finding.basis is None or (finding.column.measure == "value" and type(original) is int):
+    if (
+        finding.value is None
+        or finding.value != finding.value
+        or (finding.column.measure == "value" and type(original) is int)
+    ):
         return original
-    return (
-        int(finding.value or 0)
-        if finding.column.measure in ("count", "distinct")
-        else finding.value
-    )
+    return int(finding.value) if finding.column.measure in _COUNTS else finding.value
 
 
 def _expected(finding: Finding) -> list[Any]:
     """A range, rounded to a hundredth of its width, or a category's usual values."""
-    if finding.basis is None:
+    if finding.direction not in ("high", "low"):
         return list(finding.expected)
     low, high = finding.expected
-    if finding.column.measure in ("count", "distinct"):
+    if finding.column.measure in _COUNTS:
         return [max(1, round(low)), max(1, round(high))]
     width = min(high / 2 - low / 2, abs(low) * 10 or math.inf)
-    if width <= 1e-13 * abs(low):
+    if width <= 1e-13 * abs(low) or not 1e-290 < width < 1e290:
         return [low, high]
     digits = 2 - math.floor(math.log10(width))
-    return (
-        [round(low, digits) + 0.0, round(high, digits) + 0.0]
-        if -300 < digits < 300
-        else [low, high]
-    )
+    return [round(low, digits) + 0.0, round(high, digits) + 0.0]
 
 
-def _sentence(finding: Finding, value: Any, expected: list[Any] | None, *, shown: bool) -> str:
-    column = finding.column
-    if finding.basis is None:
-        text = _CLUES[finding.direction].format(
-            field=column.field, value=spell(value) if shown else "a value"
-        )
-        return f"{text}; it is usually {_either(expected)}" if expected else text
-    seen, usually, vague = _PHRASES[column.measure]
-    context = (
-        f" for this {'key' if column.context == KAFKA_KEY else column.context}"
-        if column.context
-        else ""
-    )
-    if not shown:
-        return (
-            vague.format(field=column.field, over=column.over, direction=finding.direction)
-            + context
-        )
+def _name(column: Column) -> str:
+    return _PHRASES[column.measure][2].format(field=column.field, over=column.over)
+
+
+def _context(column: Column) -> str:
+    return _CONTEXTS.get(column.context, f" for this {column.context}")
+
+
+def _without_values(finding: Finding) -> str:
+    state = {"new": "has a new value", "rare": "has a rare value"}.get(finding.direction)
+    unusually = "unusually " * (finding.direction in ("high", "low"))
+    state = state or f"is {unusually}{finding.direction}"
+    return f"{_name(finding.column)} {state}{_context(finding.column)}"
+
+
+def _clue(finding: Finding, value: Any) -> str:
+    name = _name(finding.column)
+    if finding.direction == "stuck":
+        return f"{name} is stuck at {spell(value)}"
+    if finding.direction == "missing" and value in (None, ""):
+        return f"{name} is missing; it is nearly always present"
+    if finding.direction == "missing":
+        return f"{name} is {spell(value)}; it nearly always has a usable value"
+    usual = f"; it is usually {_either(finding.expected)}" if finding.expected else ""
+    return f"{name} is {spell(value)}, which is {finding.direction}{usual}"
+
+
+def _out_of_range(finding: Finding, value: Any, expected: list[Any] | None) -> str:
+    column, high_side = finding.column, finding.direction == "high"
+    (seen, usually, _), context = _PHRASES[column.measure], _context(column)
     low, high = expected or finding.expected
     gap = min(abs(value / 2 - low / 2), abs(value / 2 - high / 2), high / 2 - low / 2 or math.inf)
+
+    def number(bound: float) -> str:
+        """A bound of whole values needs no decimals."""
+        whole = type(value) is int and high - low > 3 and abs(bound) < 2**53
+        return spell(round(bound) if whole else bound, gap)
+
     text = seen.format(field=column.field, value=spell(value, gap), over=column.over)
     if expected is None:
         return f"{text}, which is {finding.direction} for the other fields"
-    if finding.basis == HOLE:
-        start, end = sorted((high if finding.direction == "high" else low, finding.detail))
-        return f"{text}; it is seldom between {spell(start, gap)} and {spell(end, gap)}{context}"
-    if finding.basis == RELATION:
-        context += f", given {finding.detail.field}"
+    if finding.basis == HOLE or (column.context == LEVELS and finding.detail is not None):
+        start, end = sorted((high if high_side else low, finding.detail))
+        return f"{text}; it is seldom between {number(start)} and {number(end)}{context}"
+    if column.context == LEVELS:
+        bound = f"above {number(high)}" if high_side else f"below {number(low)}"
+        return f"{text}; it has not been {bound} before"
+    if column.context == DRIFT:
+        text += f" and has been running {finding.direction}"
+    elif finding.basis == RELATION:
+        context += f", given {finding.detail.field}" * (finding.detail.field != column.field)
     elif finding.basis == COMBINATION:
         context += " in events like this one"
-    low_text, high_text = spell(low, gap), spell(high, gap)
-    span = low_text if low_text == high_text else f"{low_text} to {high_text}"
+    span = number(low) if number(low) == number(high) else f"{number(low)} to {number(high)}"
     return f"{text}; {usually} {span}{context}"
 
 
@@ -130,9 +151,8 @@ def spell(value: Any, gap: float = 0.0) -> str:
     """
     if isinstance(value, float):
         size = math.floor(math.log10(abs(value))) if value else 0
-        digits = (
-            min(max(3, size - math.floor(math.log10(gap)) + 1), 15) if 0 < gap < math.inf else 3
-        )
+        needed = size - math.floor(math.log10(gap)) + 1 if 0 < gap < math.inf else 3
+        digits = min(max(3, needed), 15)
         return f"{value:,.{max(digits, size + 1) if size < 15 else digits}g}"
     if isinstance(value, bool):
         return str(value).lower()

@@ -1,112 +1,109 @@
 """A usual level and spread of some columns for each key: an entity, or a category's value."""
 
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from msgspec import Struct
-from numpy.typing import NDArray
 
+from stream_iforest.features.columns import Sheet
 from stream_iforest.features.keys import NO_SLOT, Places, grown
 from stream_iforest.kernel import inlined, kernel
-from stream_iforest.records import Flags, Floats, Floats32, Ints
+from stream_iforest.records import Bytes, Flags, Floats, Floats32, Ints
 
-MATURE = 8  # values before a key is judged by its own baseline
-_MEMORY = 128  # values that a baseline mostly rests on
-_CLIP = 4.0  # spreads; no value pulls harder than one this far away
+MATURE = 8  # values before a key is judged by its own baseline too
+ESTABLISHED = 32  # and before that baseline can excuse what the population would not
+MEMORY = 128  # values that a baseline mostly rests on
+_CLIP = 8.0  # spreads; no value pulls harder than one this far away
+_USUAL = 4.0  # spreads
+_REMOTE = 8.0  # units from the origin, where the model may know of no value
 _ORIGIN, _UNIT, _FLOOR = range(3)
-
-
-class Deviations(NamedTuple):
-    """(events, columns) arrays: value = centre + spread * residual. NaN without a baseline."""
-
-    residuals: Floats
-    centres: Floats
-    spreads: Floats
 
 
 class Baselines(Struct):
     columns: Ints
     population: Floats  # (columns, 3): levels are stored as float32, in these units
-    levels: Floats32  # (slots, columns, [centre, mean absolute deviation])
-    counts: NDArray[np.uint8]  # (slots, columns)
+    levels: Floats32  # (slots, columns, [mean, standard deviation])
+    counts: Bytes  # (slots, columns)
 
     @classmethod
     def empty(cls) -> Self:
         levels, counts = np.zeros((0, 0, 2), np.float32), np.zeros((0, 0), np.uint8)
         return cls(np.zeros(0, np.int64), np.zeros((0, 3)), levels, counts)
 
-    def add(self, column: int, sample: Floats) -> None:
-        """Start to follow a column, of which `sample` shows the whole population."""
+    def add(self, column: int, sample: Floats, least_spread: float = 0.0) -> None:
+        """Start to follow a column. `sample` shows the population, which is also the unit."""
         values = sample[np.isfinite(sample)] if np.isfinite(sample).any() else np.zeros(1)
         origin = np.quantile(values, 0.5, method="lower")
         gaps = np.abs(values / 2 - origin / 2)
-        unit = (
-            2 * np.quantile(gaps[gaps > 0], 0.5, method="lower")
-            if gaps.any()
-            else abs(origin) or 1.0
-        )
-        unit = min(max(unit, 1e-300), 1e300)
-        floor = 0.25 / unit if (values == np.round(values)).all() else 0.0
+        half = np.quantile(gaps[gaps > 0], 0.5, method="lower") if gaps.any() else abs(origin) / 2
+        unit = 2 * min(max(half, 1e-300), 1e300) if half else 1.0
+        floor = max(0.3 / unit if (values == np.round(values)).all() else 0.0, least_spread)
         self.columns = np.append(self.columns, column)
         self.population = np.vstack([self.population, [origin, unit, floor]])
         self.levels = np.pad(self.levels, [(0, 0), (0, 1), (0, 0)])
         self.counts = np.pad(self.counts, [(0, 0), (0, 1)])
 
-    def compare(self, rows: Floats, places: Places) -> Deviations:
-        """How far each value is from its key's baseline."""
-        self._grow(places.room)
-        out = np.empty((3, len(rows), len(self.columns)))
-        _compare(rows, self.columns, self.population, self.levels, self.counts, *places[:2], out)
-        return Deviations(out[0], out[1], out[2])
+    def compare(self, sheet: Sheet, at: int, places: Places) -> None:
+        """Fill in the residual columns from `at` on: NaN for a key without a baseline."""
+        _compare(*sheet[:4], at, *self._arrays(places), places.slots, places.fresh)
 
-    def learn(self, rows: Floats, places: Places, only: Flags) -> None:
-        self._grow(places.room)
-        self.counts[places.slots[places.fresh]] = 0
-        slots = np.where(only, places.slots, NO_SLOT)
-        _learn(rows, self.columns, self.population, self.levels, self.counts, slots)
+    def learn(self, rows: Floats, places: Places, healthy: Flags) -> None:
+        """From healthy events, and from a key that is only far from the others."""
+        _learn(rows, *self._arrays(places), places.slots, places.fresh, healthy)
 
     def forget(self, places: Places, columns: Flags) -> None:
         """Start the baselines of some slots and columns afresh."""
-        self._grow(places.room)
-        self.counts[np.ix_(places.slots[places.slots != NO_SLOT], columns)] = 0
+        self._arrays(places)[-1][np.ix_(places.slots[places.slots != NO_SLOT], columns)] = 0
 
-    def _grow(self, room: int) -> None:
-        if len(self.counts) < room:
-            self.levels, self.counts = grown(self.levels, room), grown(self.counts, room)
+    def _arrays(self, places: Places) -> tuple[Ints, Floats, Floats32, Bytes]:
+        if len(self.counts) < places.room:
+            self.levels = grown(self.levels, places.room)
+            self.counts = grown(self.counts, places.room)
+        return self.columns, self.population, self.levels, self.counts
 
 
 @inlined
-def _spread(centre: float, deviation: float, count: int, floor: float) -> float:
-    """A young key's spread leans on the population's, which is 1 in stored units."""
-    return max(deviation + MATURE / count**2 * (count < 255), floor, 1e-5 * abs(centre), 1e-6)
+def _spread(centre: float, deviation: float, count: int, zero: float, floor: float) -> float:
+    """In stored units. A young key's leans on the population's, or on its own size if less."""
+    size, unsure = abs(centre - zero), MATURE / count
+    prior = min(size, 1.0) if size > 1e-6 else 1.0
+    prior *= unsure * unsure / MATURE if count < 255 else 0.0
+    return max(deviation + prior, floor, 1e-5 * abs(centre), 1e-6) * (1 + unsure)
 
 
 @kernel
 def _compare(
     rows: Floats,
+    centres: Floats,
+    spreads: Floats,
+    excused: Flags,
+    at: int,
     columns: Ints,
     population: Floats,
     levels: Floats32,
-    counts: NDArray[np.uint8],
+    counts: Bytes,
     slots: Ints,
     fresh: Flags,
-    out: Floats,
 ) -> None:
+    first = rows.shape[1] - centres.shape[1] + at
+    zeros = -population[:, _ORIGIN] / population[:, _UNIT]
     for i in range(len(rows)):
         slot = slots[i]
         for j in range(len(columns)):
-            centre = spread = np.nan
+            centre = spread = residual = np.nan
             if fresh[i]:
                 counts[slot, j] = 0
             elif slot != NO_SLOT and counts[slot, j] >= MATURE:
                 level, count = np.float64(levels[slot, j, 0]), np.int64(counts[slot, j])
-                spread = _spread(level, levels[slot, j, 1], count, population[j, _FLOOR])
-                # With few values, the centre and the spread are themselves unsure.
-                spread *= population[j, _UNIT] * (1 + MATURE / count)
+                spread = _spread(level, levels[slot, j, 1], count, zeros[j], population[j, _FLOOR])
+                spread *= population[j, _UNIT]
                 centre = population[j, _ORIGIN] + level * population[j, _UNIT]
-            residual = (rows[i, columns[j]] - centre) / spread
-            out[0, i, j] = residual if not abs(residual) > 1e30 else np.sign(residual) * 1e30
-            out[1, i, j], out[2, i, j] = centre, spread
+                residual = (rows[i, columns[j]] - centre) / spread
+                if abs(residual) > 1e30:
+                    residual = 1e30 if residual > 0 else -1e30
+                if abs(level) > _REMOTE and count >= ESTABLISHED and abs(residual) < _USUAL:
+                    excused[i, columns[j]] = True
+            rows[i, first + j], centres[i, at + j], spreads[i, at + j] = residual, centre, spread
 
 
 @kernel
@@ -115,24 +112,32 @@ def _learn(
     columns: Ints,
     population: Floats,
     levels: Floats32,
-    counts: NDArray[np.uint8],
+    counts: Bytes,
     slots: Ints,
+    fresh: Flags,
+    healthy: Flags,
 ) -> None:
+    zeros, per_unit = -population[:, _ORIGIN] / population[:, _UNIT], 1 / population[:, _UNIT]
     for i in range(len(rows)):
         slot = slots[i]
         for j in range(len(columns) if slot != NO_SLOT else 0):
-            value = (rows[i, columns[j]] - population[j, _ORIGIN]) / population[j, _UNIT]
+            value = (rows[i, columns[j]] - population[j, _ORIGIN]) * per_unit[j]
+            centre, deviation = np.float64(levels[slot, j, 0]), np.float64(levels[slot, j, 1])
+            count = 0 if fresh[i] else np.int64(counts[slot, j])
+            counts[slot, j] = count
             if not abs(value) < 1e30:
                 continue
-            centre, deviation = np.float64(levels[slot, j, 0]), np.float64(levels[slot, j, 1])
-            count = np.int64(counts[slot, j])
-            if count == 0:
-                centre, deviation = value, 0.0
+            if count == 0 or (count < MATURE and abs(centre) > _CLIP * max(abs(value), _REMOTE)):
+                centre, deviation, count = value, 0.0, 0  # or else the first value was wild
             else:
-                reach = _CLIP * _spread(centre, deviation, count, population[j, _FLOOR])
+                spread = _spread(centre, deviation, count, zeros[j], population[j, _FLOOR])
+                gap, reach = value - centre, _CLIP * spread
+                remote = abs(centre) > _REMOTE and (count < MATURE or abs(gap) < _USUAL * spread)
+                if not (healthy[i] or remote):
+                    continue
                 reach = max(reach, abs(centre)) if count < MATURE else reach
-                gap = min(max(value - centre, -reach), reach)
-                centre += gap / min(count + 1, _MEMORY)
-                deviation += (abs(gap) - deviation) / min(count, _MEMORY)
+                gap, weight = min(max(gap, -reach), reach), 1 / min(count + 1, MEMORY)
+                centre += gap * weight
+                deviation = np.sqrt((1 - weight) * (deviation * deviation + weight * gap * gap))
             levels[slot, j, 0], levels[slot, j, 1] = centre, deviation
             counts[slot, j] = min(count + 1, 255)

@@ -9,52 +9,67 @@ from msgspec import Struct, field
 
 from stream_iforest.features.baselines import Baselines
 from stream_iforest.features.keys import NO_KEY, NO_SLOT, KeyTable, Places, grown
-from stream_iforest.features.tally import FIRST, Tally
-from stream_iforest.records import Codes, Flags, Floats, Floats32
+from stream_iforest.features.looks import ranks
+from stream_iforest.features.tally import FIRST, HALF_LIFE, Tally
+from stream_iforest.kernel import kernel
+from stream_iforest.records import Codes, Flags, Floats, Floats32, Ints
 
 MOST_VALUES = 2048
 _NAMED = 5
 _MOST_RARE = 3  # values seen once or twice; a field with more is still bringing new ones
-_LEAST_EXPLAINED = 0.1  # share of the variance of a number's ranks
+_SUCCESSION = 4  # values that took over one after another, as dates and batches do
+_LEAST_EXPLAINED = 0.25  # share of a number's variance
 
 
 class Category(Struct, dict=True):
     path: str
     usual: dict[int, str | bool | int | float]  # the commonest values of the first sample, by code
+    beside_numbers: bool  # the field is a number too, so only its text counts here
     table: KeyTable = field(default_factory=lambda: KeyTable(MOST_VALUES))
     tally: Tally = field(default_factory=Tally)
     baselines: Baselines = field(default_factory=Baselines.empty)
+    displaced: float = 0.0  # recent values that found the table full
+    leaders: list[int] = field(default_factory=list)  # values that led, since one came back
 
     @classmethod
-    def sampled(cls, path: str, keys: Codes, originals: list[Any]) -> Self:
+    def sampled(cls, path: str, keys: Codes, originals: list[Any], *, beside_numbers: bool) -> Self:
         names = dict(zip(keys.tolist(), originals, strict=True))
         common = Counter(keys[keys != NO_KEY].tolist()).most_common(_NAMED)
-        return cls(path, {code: _short(names[code]) for code, _ in common})
+        return cls(path, {code: _short(names[code]) for code, _ in common}, beside_numbers)
 
-    def surprise(self, keys: Codes, places: Places) -> Floats32:
-        return np.where(keys == NO_KEY, np.float32(0), self._surprises[places.slots])
+    def weigh(self, keys: Codes, evidence: Floats32) -> Places:
+        """Raise `evidence` to the surprise of each value."""
+        places = self.table.find(keys)
+        _weigh(keys, places.slots, self._surprises, evidence)
+        return places
 
     def is_new(self, places: Places) -> Flags:
         return np.asarray(np.append(self.tally.counts, 0)[places.slots] == 0)
 
     @cached_property
     def expected(self) -> list[Any]:
-        """Those of the named values that are still common."""
+        """Those of the named values that are still common, if they make up most of the events."""
         slots = self.table.find(np.array(list(self.usual), np.uint64)).slots
-        least = self.tally.counts.sum() / 100
-        named = zip(self.usual.values(), slots, strict=True)
-        return [name for name, slot in named if slot != NO_SLOT and self.tally.counts[slot] > least]
+        shares = np.append(self.tally.counts, 0)[slots] / (self.tally.counts.sum() + 1e-9)
+        common = [
+            name for name, share in zip(self.usual.values(), shares, strict=True) if share > 0.01
+        ]
+        return common if shares.sum() > 0.5 else []
 
     def learn(
         self, keys: Codes, rows: Floats, learned: Flags, *, blamed: bool, accepted: bool
     ) -> None:
-        slots, fresh, room = places = self.table.place(keys)
-        tally = self.tally
-        tally.counts, tally.held = grown(tally.counts, room), grown(tally.held, room)
-        tally.counts[slots[fresh]] = tally.held[slots[fresh]] = 0
-        sightings = np.bincount(2 * (slots + 1) + learned, minlength=2 * room + 2).astype(float)
-        tally.add(sightings[3::2], sightings[2::2], len(keys))
+        tally, evictions = self.tally, self.table.evictions
+        places = self.table.place(keys)
+        self.displaced *= 0.5 ** (10 * len(keys) / HALF_LIFE)
+        self.displaced += self.table.evictions - evictions
+        tally.counts, tally.held = grown(tally.counts, places.room), grown(tally.held, places.room)
+        sightings = np.zeros((2, places.room))
+        leader = _count(*places[:2], learned, tally.counts, tally.held, sightings)
+        tally.add(sightings[1], sightings[0], len(keys))
         tally.settle(blamed, accepted, tally.counts.sum())
+        if leader != NO_SLOT and [code := self.table.keys.item(leader)] != self.leaders[-1:]:
+            self.leaders = [code] if code in self.leaders else [*self.leaders[-_SUCCESSION:], code]
         if len(self.baselines.columns):
             self.baselines.learn(rows, places, learned)
         self.__dict__.clear()
@@ -63,43 +78,64 @@ class Category(Struct, dict=True):
     def _surprises(self) -> Floats32:
         """For each slot, and last for an unseen value: -log10 of the share of values as rare."""
         counts = np.append(self.tally.counts, 0)
+        if len(self.leaders) >= _SUCCESSION:
+            return np.zeros(len(counts), np.float32)
         ordered = np.sort(counts)
         below = ordered.cumsum()
         # Good and Turing: new values are about as common as those seen once.
         rare = np.count_nonzero((counts > 0.25) & (counts < 2.5))
-        novel, total = 1 + rare / 2 + self.table.evictions, below[-1] + 1
-        share = (below[np.searchsorted(ordered, counts, side="right") - 1] + novel) / (
-            total + novel
-        )
-        settled = (
-            rare <= _MOST_RARE
-            and not self.table.evictions
-            and total > max(500, 50 * len(self.table))
-        )
-        return np.where(settled & (counts == 0), FIRST, -np.log10(share)).astype(np.float32)
+        novel, total = 1 + rare / 2 + self.displaced, below[-1] + 1
+        as_rare = below[np.searchsorted(ordered, counts, side="right") - 1]
+        surprises = np.log10((total + novel) / (as_rare + novel), dtype=np.float32)
+        if rare + self.displaced <= _MOST_RARE and total > max(500, 50 * len(self.table)):
+            surprises[counts == 0] = FIRST
+        return np.asarray(surprises)
+
+
+@kernel
+def _weigh(keys: Codes, slots: Ints, surprises: Floats32, evidence: Floats32) -> None:
+    for i in range(len(keys)):
+        if keys[i] != NO_KEY:
+            evidence[i] = max(evidence[i], surprises[slots[i]])
+
+
+@kernel
+def _count(
+    slots: Ints, fresh: Flags, learned: Flags, counts: Floats, held: Floats, sightings: Floats
+) -> int:
+    """Count each slot's held and learned sightings. Returns the slot that has most of them all."""
+    leader = NO_SLOT
+    for i in range(len(slots)):
+        slot = slots[i]
+        if fresh[i]:
+            counts[slot] = held[slot] = sightings[0, slot] = sightings[1, slot] = 0
+        if slot != NO_SLOT:
+            sightings[int(learned[i]), slot] += 1
+            leader = slot if 2 * (sightings[0, slot] + sightings[1, slot]) > len(slots) else leader
+    return leader
 
 
 def best_explanation(values: Floats, candidates: list[Codes]) -> int | None:
-    """Which of some categories tells most about a number, if any tells much."""
+    """Which of some categories tells most about a number, if any tells much.
+
+    Ranks show a difference between common values, and sizes one that a few values make.
+    """
     known = np.isfinite(values)
-    _, order, ties = np.unique(values[known], return_inverse=True, return_counts=True)
-    if len(ties) < 2:
+    if (count := np.count_nonzero(known)) < 100 or not candidates:
         return None
-    ranks = (ties.cumsum() - ties / 2)[order]
+    sizes = np.clip(values[known], *np.sort(values[known])[[3, -4]])
+    views = ranks(values[known]), sizes / (np.abs(sizes).max() or 1)
     best, most = None, _LEAST_EXPLAINED
     for index, keys in enumerate(candidates):
-        _, groups, sizes = np.unique(keys[known], return_inverse=True, return_counts=True)
-        if len(ranks) < 10 * len(sizes) or len(ranks) < 100:
-            continue
-        within = ((ranks - (np.bincount(groups, ranks) / sizes)[groups]) ** 2).sum()
-        explained = 1 - within / (len(ranks) - len(sizes)) / ranks.var(ddof=1)
-        if explained > most:
-            best, most = index, explained
+        _, groups, members = np.unique(keys[known], return_inverse=True, return_counts=True)
+        for view in views if count >= 3 * len(members) else ():
+            within = ((view - (np.bincount(groups, view) / members)[groups]) ** 2).sum()
+            overall = view.var(ddof=1) * (count - len(members))
+            if overall > 1e-20 and within < (1 - most) * overall:
+                best, most = index, 1 - within / overall
     return best
 
 
-def _short(value: Any) -> str | bool | int | float:
+def _short(value: str | bool | int | float) -> str | bool | int | float:
     """A value as a snapshot can hold it."""
-    if isinstance(value, str) or abs(value) >= 2**53:
-        return str(value)[:80]
-    return value  # type: ignore[no-any-return]
+    return str(value)[:80] if isinstance(value, str) or abs(value) >= 2**53 else value

@@ -1,20 +1,28 @@
 """The matrix that the model sees, and what each of its columns means to the user."""
 
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
+import numpy as np
 from msgspec import Struct
 
-from stream_iforest.features.baselines import Deviations
 from stream_iforest.records import Codes, Flags, Floats, Floats32, Ints
+
+# What a series is compared with, as a column's `context`.
+SEASON, RECENT, LEVELS, DRIFT = "$season", "$recent", "$levels", "$drift"
+
+_MODEL_DISCOUNT = 0.3  # in a series the model has half of the budget
+_REPEAT_SLOPE = 0.02
+
+Direction = Literal["high", "low", "new", "rare", "missing", "stuck"]
 
 
 class Column(Struct, frozen=True):
-    """A measure of a field or, with a `context`, that measure's residual from its baseline."""
+    """A measure of a field or, with a `context`, that measure's residual from what was expected."""
 
     field: str
     measure: Literal["value", "step", "count", "sum", "distinct"] = "value"
     over: str | None = None  # a window's span
-    context: str | None = None  # the entity or category that the baseline belongs to
+    context: str | None = None  # an entity's or category's path, or one of the series' above
 
 
 class Observed(Struct):
@@ -25,19 +33,78 @@ class Observed(Struct):
     keys: Codes  # (1 + categories, events): each event's entity, then its categories
 
 
+class Sheet(NamedTuple):
+    """Where the stages of encoding write. A value is its centre + spread * residual."""
+
+    rows: Floats
+    centres: Floats  # (events, residual columns)
+    spreads: Floats
+    excused: Flags  # (events, measures): far from the ordinary, but usual for its entity or hour
+    evidence: Floats32  # each event's greatest surprise on grounds that its row does not show
+
+    @classmethod
+    def blank(cls, events: int, measures: int, residuals: int) -> "Sheet":
+        rows = np.empty((events, measures + residuals)) if measures else np.zeros((events, 1))
+        expected, excused = np.empty((2, events, residuals)), np.zeros((events, measures), np.bool_)
+        return cls(rows, expected[0], expected[1], excused, np.empty(events, np.float32))
+
+    def judged(self) -> Floats:
+        """The rows without the measures that are excused."""
+        if not np.count_nonzero(self.excused):
+            return self.rows
+        rows = self.rows.copy()
+        rows[:, : self.excused.shape[1]][self.excused] = np.nan
+        return rows
+
+
+class Reading(NamedTuple):
+    """What the memory of a series makes of one measure, for each event."""
+
+    novelty: Floats  # (3, events): the rarity of its level, its jump and its drift
+    levels: Floats  # (events, 4): the lowest level seen, the next below and above, the highest
+    drift: Floats  # how far it has been from its season of late
+    stuck: Floats32  # the surprise of its run of equal values
+
+
 class Encoded(NamedTuple):
     observed: Observed
-    rows: Floats  # as observed, less the columns that are too young to judge by
-    evidence: Floats32  # each event's greatest surprise from categories and missing values
-    deviations: list[Deviations]  # behind the residual columns, in order
+    rows: Floats  # as observed, less what is excused or too young to judge by
+    evidence: Floats32
+    centres: Floats
+    spreads: Floats
+    readings: list[Reading]  # one for each measure of a series
     unusable: int
+
+    @property
+    def deviations(self) -> list["Encoded"]:
+        return [self] if self.centres.shape[1] else []
+
+    def rarity(self, by_model: Floats, threshold: float) -> Floats:
+        """The model's rarity, joined by that of a series' memory.
+
+        The model forgets what it flagged, so each repeat of a fault is as strange to it as the
+        first. A series remembers: the repeat is still flagged, but ranks below what is new.
+        """
+        if not self.readings:
+            return by_model
+        rarity = by_model - _MODEL_DISCOUNT
+        excess = np.maximum(rarity - threshold, 0)
+        rarity = np.minimum(rarity, threshold) + _REPEAT_SLOPE * np.log1p(excess)
+        novelty = np.max([reading.novelty for reading in self.readings], axis=(0, 1))
+        return np.asarray(np.maximum(rarity, np.maximum(novelty - np.log10(len(self.readings)), 0)))
 
 
 class Clue(NamedTuple):
     """Evidence from one field, for some events of a batch."""
 
-    field: str
+    column: Column
     events: Ints
     surprise: Floats32
-    direction: Literal["new", "rare", "missing", "stuck"]
-    expected: list[object]
+    direction: Direction
+    expected: list[Any]
+    value: float | None = None  # of a measure; a category's is read from the event
+    detail: float | None = None  # the far side of a stretch of levels that were never seen
+
+    @property
+    def field(self) -> str:
+        return self.column.field

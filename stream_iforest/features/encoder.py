@@ -1,7 +1,7 @@
 """Turns cells into the model's rows and into evidence, and learns baselines and counts.
 
-`encode` changes only what follows from the order of events: windows, counters and the entity
-table. All that is judged against changes in `learn`, at points that no batch boundary moves.
+`encode` changes only what follows from the order of events: windows, counters, series and the
+entity table. The rest changes in `learn`, at points that no batch boundary moves.
 """
 
 from collections.abc import Iterator
@@ -13,21 +13,24 @@ from msgspec import Struct, field, structs
 
 from stream_iforest.features.baselines import Baselines
 from stream_iforest.features.categories import Category, best_explanation
-from stream_iforest.features.columns import Clue, Column, Encoded, Observed
+from stream_iforest.features.columns import Clue, Column, Direction, Encoded, Observed, Sheet
 from stream_iforest.features.inference import MOST_FIELDS, Field
-from stream_iforest.features.keys import KeyTable, keys_of
-from stream_iforest.features.measures import Measures, read_fields
+from stream_iforest.features.keys import KeyTable, fill_keys
+from stream_iforest.features.measures import Measures
 from stream_iforest.features.presence import Presence
 from stream_iforest.features.sample import SampledEvents
+from stream_iforest.features.series import CONTEXTS, Series
 from stream_iforest.records import Cells, Codes, Flags, Floats, Ints
 from stream_iforest.settings import Settings
 
-_PROBATION = 10  # windows that pass before a total over all events has shown its range
+# Of the population's. Where a category all but fixes a number, its exceptions are small matters.
+_LEAST_CATEGORY_SPREAD = 0.01
 
 
 class Features(Struct, dict=True):
     entity_paths: list[str]
     entities: KeyTable  # without `entity`, all events share one slot
+    series: Series | None
     baselines: Baselines = field(default_factory=Baselines.empty)
     fields: list[str] = field(default_factory=list)
     measures: Measures = field(default_factory=Measures)
@@ -36,23 +39,33 @@ class Features(Struct, dict=True):
 
     @classmethod
     def start(cls, settings: Settings, partitions: int) -> Self:
-        features = cls(settings.entity_paths, KeyTable(max(1, settings.max_entities // partitions)))
+        entities = KeyTable(max(1, settings.max_entities // partitions))
+        series = Series(settings.time_zone) if settings.series else None
+        features = cls(settings.entity_paths, entities, series)
         for window in settings.windows:
             features.measures.add_window(window)
         return features
 
     def add_fields(self, fields: list[Field], sample: SampledEvents) -> None:
-        """Start to score some fields. The sample shows their scale and what they depend on."""
-        for new in [new for new in fields if new.role][: MOST_FIELDS - len(self.fields)]:
-            self.fields.append(new.path)
-            self.presence.add_field()
-            if new.role == "category":
-                keys = keys_of(sample.cells((new.path,)), [0])
-                self.categories.append(Category.sampled(new.path, keys, sample.column(new.path)))
-            else:
-                self.measures.add_field(new.path, counter=new.role == "counter")
-        self.__dict__.clear()
+        """Start to score some fields. The sample shows their scale and what they depend on.
+
+        A field whose type has changed keeps its old role beside the new one.
+        """
+        for path, role in [(new.path, new.role) for new in fields if new.role]:
+            known = path in self.fields
+            if not known and len(self.fields) >= MOST_FIELDS:
+                continue
+            if not known:
+                self.fields.append(path)
+                self.presence.add_field(numeric=role != "category")
+            if role != "category":
+                self.measures.add_field(path, counter=role == "counter")
+            elif all(category.path != path for category in self.categories):
+                keys, values = sample.keys([path]), sample.column(path)
+                self.categories.append(Category.sampled(path, keys, values, beside_numbers=known))
         self._add_baselines(sample)
+        if self.series:
+            self.series.extend(len(self.measures.columns))
         self.__dict__.clear()
 
     @cached_property
@@ -63,69 +76,66 @@ class Features(Struct, dict=True):
     @cached_property
     def columns(self) -> list[Column]:
         measures = self.measures.columns
-        groups = [(" and ".join(self.entity_paths), self.baselines)]
-        groups += [(category.path, category.baselines) for category in self.categories]
-        residuals = [
-            structs.replace(measures[column], context=context)
-            for context, baselines in groups
-            for column in baselines.columns
-        ]
+        residuals = [structs.replace(measures[i], context=name) for i, name in self._residuals]
         # The model needs a column even when every field is a category.
         return measures + residuals or [Column("")]
 
     @cached_property
     def sources(self) -> list[int]:
         """For each column, the measure that it is, or is the residual of."""
-        return [
-            self.columns.index(structs.replace(column, context=None)) for column in self.columns
-        ]
+        return [*range(len(self.measures.columns)), *(i for i, _ in self._residuals)] or [0]
 
-    def encode(
-        self, cells: Cells, now: Floats, times: Floats | None = None, *, frozen: bool = False
-    ) -> Encoded:
-        """`frozen` changes nothing, and so leaves out windows and counters."""
-        count, follows = len(now), self.measures.windows or self.measures.counters
-        rows, evidence = np.zeros((count, len(self.columns))), np.zeros(count, np.float32)
-        absent = np.zeros((count, len(self.fields)), np.bool_)
-        unusable = read_fields(
-            cells.values, cells.kinds, self._targets, self.presence.surprise, rows, absent, evidence
-        )
-        keys, deviations = np.zeros((1 + len(self.categories), count), np.uint64), []
-        if self.entity_paths:
-            keys[0] = keys_of(cells, map(self.paths.index, self.entity_paths))
-        if self.entity_paths or follows:
+    def encode(self, cells: Cells, now: Floats, times: Floats, *, frozen: bool = False) -> Encoded:
+        """`frozen` changes nothing, and so leaves out windows, counters and series."""
+        count, measures = len(now), self.measures
+        sheet = Sheet.blank(count, len(measures.columns), len(self._residuals))
+        absent, unusable = self.presence.read(cells, self._targets, sheet)
+        keys, readings = np.zeros((1 + len(self.categories), count), np.uint64), []
+        if self.entity_paths or self.categories:
+            fill_keys(cells.codes, cells.kinds, self._key_parts, keys)
+        if self.entity_paths or self.series or measures.follows:
             places = self.entities.find(keys[0]) if frozen else self.entities.place(keys[0])
             if frozen:
-                rows[
-                    :, [i for i, c in enumerate(self.measures.columns) if c.measure != "value"]
-                ] = np.nan
+                sheet.rows[:, [c.measure != "value" or bool(c.context) for c in self.columns]] = (
+                    np.nan
+                )
             else:
-                self.measures.follow(rows, cells, self.paths, now, keys[0], places)
-            if len(self.baselines.columns):
-                deviations.append(self.baselines.compare(rows, places))
+                measures.follow(sheet, cells, self.paths, now, keys[0], places)
+                readings = self.series.follow(sheet, times, places) if self.series else []
+        at = len(CONTEXTS) * len(measures.columns) if self.series else 0
+        if len(self.baselines.columns):
+            self.baselines.compare(sheet, at, places)
+            at += len(self.baselines.columns)
         for index, category in enumerate(self.categories, 1):
-            keys[index] = keys_of(cells, [self.paths.index(category.path)])
-            places = category.table.find(keys[index])
-            np.maximum(evidence, category.surprise(keys[index], places), out=evidence)
+            places = category.weigh(keys[index], sheet.evidence)
             if len(category.baselines.columns):
-                deviations.append(category.baselines.compare(rows, places))
-        if deviations:
-            rows[:, len(self.measures.columns) :] = np.hstack([d.residuals for d in deviations])
-        judged = self._without_young_windows(rows, now)
-        return Encoded(Observed(rows, absent, keys), judged, evidence, deviations, unusable)
+                category.baselines.compare(sheet, at, places)
+                at += len(category.baselines.columns)
+        if measures.windows and not self.entity_paths:
+            measures.excuse_young_windows(sheet, now)
+        judged = sheet.judged() if at or measures.windows else sheet.rows
+        observed = Observed(sheet.rows, absent, keys)
+        return Encoded(observed, judged, sheet.evidence, *sheet[1:3], readings, unusable)
 
-    def clues(self, observed: Observed, events: Ints) -> Iterator[Clue]:
+    def clues(self, encoded: Encoded, events: Ints) -> Iterator[Clue]:
         """The evidence on some events, field by field. `Clue.events` counts within `events`."""
+        observed = getattr(encoded, "observed", encoded)
         absent = observed.absent[events]
         for index in np.flatnonzero(absent.any(axis=0)):
             which = np.flatnonzero(absent[:, index])
             surprise = np.full(len(which), self.presence.surprise[index])
-            yield Clue(self.fields[index], which, surprise, "missing", [])
-        for category, keys in zip(self.categories, observed.keys[1:, events], strict=True):
-            places = category.table.find(np.ascontiguousarray(keys))
-            surprise, new = category.surprise(keys, places), category.is_new(places)
-            for direction, which in ("new", np.flatnonzero(new)), ("rare", np.flatnonzero(~new)):
-                yield Clue(category.path, which, surprise[which], direction, category.expected)  # type: ignore[arg-type]
+            yield Clue(Column(self.fields[index]), which, surprise, "missing", [])
+        for category, keys in zip(self.categories, observed.keys[1:], strict=True):
+            surprise = np.zeros(len(events), np.float32)
+            new = category.is_new(category.weigh(keys[events], surprise))
+            kinds: dict[Direction, Ints] = {
+                "new": np.flatnonzero(new),
+                "rare": np.flatnonzero(~new),
+            }
+            for kind, which in kinds.items():
+                yield Clue(Column(category.path), which, surprise[which], kind, category.expected)
+        if self.series and observed is not encoded:
+            yield from self.series.clues(self.measures.columns, encoded, events)
 
     def learn(
         self, observed: Observed, learned: Flags, blamed: set[str], accepted: set[str]
@@ -134,9 +144,9 @@ class Features(Struct, dict=True):
 
         `blamed` are the fields of open incidents, and `accepted` those of a new normal.
         """
-        marks = (
-            np.array([path in paths for path in self.fields], bool) for paths in (blamed, accepted)
-        )
+        marks = [
+            np.array([path in some for path in self.fields], bool) for some in (blamed, accepted)
+        ]
         self.presence.learn(observed.absent, learned, *marks)
         for category, keys in zip(self.categories, observed.keys[1:], strict=True):
             path = category.path
@@ -151,47 +161,56 @@ class Features(Struct, dict=True):
 
         Their residuals are blanked in `rows`, or the model would learn to expect them of everyone.
         """
+        changed = np.array([column.field in fields for column in self.measures.columns], bool)
+        keys = np.ascontiguousarray(keys)
+        if self.series:
+            self.series.accept(rows, self.entities.find(keys[0]).slots, changed)
         groups = [
             (self.entities, self.baselines),
             *((c.table, c.baselines) for c in self.categories),
         ]
         for (table, baselines), group_keys in zip(groups, keys, strict=True):
-            places = table.find(np.ascontiguousarray(group_keys))
-            changed = [
-                self.measures.columns[column].field in fields for column in baselines.columns
-            ]
-            baselines.forget(places, np.array(changed, bool))
+            places = table.find(group_keys)
+            baselines.forget(places, changed[baselines.columns])
             baselines.learn(rows, places, np.ones(len(rows), np.bool_))
-        rows[:, len(self.measures.columns) :] = np.nan
+        rows[:, len(changed) :] = np.nan
+
+    @cached_property
+    def _residuals(self) -> list[tuple[int, str]]:
+        """The measure and the context of each residual column."""
+        signals = range(len(self.measures.columns) if self.series else 0)
+        groups = [(" and ".join(self.entity_paths), self.baselines)]
+        groups += [(category.path, category.baselines) for category in self.categories]
+        return [(i, context) for i in signals for context in CONTEXTS] + [
+            (i, context) for context, baselines in groups for i in baselines.columns.tolist()
+        ]
 
     @cached_property
     def _targets(self) -> Ints:
+        """Each field's column, or -1."""
         places = {c.field: i for i, c in enumerate(self.measures.columns) if c.over is None}
         return np.array([places.get(path, -1) for path in self.fields], np.int64)
 
+    @cached_property
+    def _key_parts(self) -> Ints:
+        """As `fill_keys` takes them: the entity's, and one for each category."""
+        parts = [(0, self.paths.index(path), False) for path in self.entity_paths]
+        parts += [
+            (row, self.paths.index(category.path), category.beside_numbers)
+            for row, category in enumerate(self.categories, 1)
+        ]
+        return np.array(parts, np.int64)
+
     def _add_baselines(self, sample: SampledEvents) -> None:
         """Each measure gets a baseline for each entity, and for the category that tells most."""
-        columns = self.measures.columns
-        candidates = [keys_of(sample.cells((category.path,)), [0]) for category in self.categories]
-        explained = {
-            column for category in self.categories for column in category.baselines.columns
-        }
-        values = sample.cells(tuple(dict.fromkeys(column.field for column in columns))).values
-        by_path = dict(
-            zip(dict.fromkeys(column.field for column in columns), values.T, strict=True)
-        )
-        for index, column in enumerate(columns):
-            shown = by_path[column.field] if column.measure in ("value", "sum") else np.arange(3.0)
+        candidates = [sample.keys([category.path]) for category in self.categories]
+        explained = {i for category in self.categories for i in category.baselines.columns}
+        if not (candidates or self.entity_paths):
+            return
+        for index, shown in enumerate(self.measures.sampled(sample, self.entity_paths)):
             if self.entity_paths and index >= len(self.baselines.columns):
                 self.baselines.add(index, shown)
-            if column.measure == "value" and index not in explained and candidates:
+            if self.measures.columns[index].measure == "value" and index not in explained:
                 best = best_explanation(shown, candidates)
                 if best is not None:
-                    self.categories[best].baselines.add(index, shown)
-
-    def _without_young_windows(self, rows: Floats, now: Floats) -> Floats:
-        for index, window in enumerate([] if self.entity_paths else self.measures.windows):
-            if (young := now < window.start + _PROBATION * window.span).any():
-                rows = rows.copy()
-                rows[young, index] = np.nan
-        return rows
+                    self.categories[best].baselines.add(index, shown, _LEAST_CATEGORY_SPREAD)

@@ -1,12 +1,11 @@
 """Decides, from a sample, which fields are scored and as what."""
 
 from collections import Counter
-from collections.abc import Container
+from collections.abc import Mapping
 
 import numpy as np
 from msgspec import Struct
 
-from stream_iforest.features.keys import keys_of
 from stream_iforest.features.roles import Evidence, guess, number_or_category
 from stream_iforest.features.sample import SampledEvents
 from stream_iforest.paths import is_within
@@ -17,7 +16,8 @@ from stream_iforest.settings.features import Role
 MOST_FIELDS = 1000
 _FEWEST_VALUES = 8
 _LIST_ITEM_PRESENCE = 0.95
-_SET, _NAMED = "set in `fields`", "named in `fields`"
+_STRAY_KEYS = 40  # seen once each
+_MAP = "keys that keep changing; only those in a tenth of the events count"
 
 
 class Field(Struct, frozen=True):
@@ -26,42 +26,60 @@ class Field(Struct, frozen=True):
     why: str
 
 
-def infer(sample: SampledEvents, settings: Settings, known: Container[str] = ()) -> list[Field]:
-    """A decision on each path of the sample that is not `known` and that has enough values."""
-    paths = sample.paths
+def infer(sample: SampledEvents, settings: Settings, known: Mapping[str, Field]) -> list[Field]:
+    """A decision on each path that has enough values, and is not `known` or has changed type."""
     seen = Counter(path for event in sample.originals(range(len(sample))) for path in event)
-    fewest = min(_FEWEST_VALUES, len(sample))
-    named = settings.fields if isinstance(settings.fields, dict) else {}
+    fewest, maps = min(_FEWEST_VALUES, len(sample)), _maps(seen)
     paths = [
         path
-        for path in paths
-        if path not in known and is_wanted(path, settings) and seen[path] >= fewest
+        for path in sample.paths
+        if is_wanted(path, settings) and (path not in known or known[path].role)
+        if seen[path] >= (len(sample) / 10 if path.startswith(maps) else fewest)
     ]
     paths = sorted(sorted(paths, key=lambda path: -seen[path])[: 2 * MOST_FIELDS])
-    cells = sample.cells((*paths, *settings.entity_paths))
-    entities = keys_of(cells, range(len(paths), cells.kinds.shape[1]))
-    fields = []
+    cells, entities = sample.cells(tuple(paths)), sample.keys(settings.entity_paths)
+    fields = [Field(f"{root}*", None, _MAP) for root in maps if f"{root}*" not in known]
     for column, path in enumerate(paths):
         rows = np.flatnonzero(~np.isin(cells.kinds[:, column], (MISSING, UNUSABLE)))
         if len(rows) < fewest:
             continue
+        values, codes, kinds = (plane[rows, column] for plane in cells)
         originals = sample.column(path)
+        originals = [originals[row] for row in rows]
         evidence = Evidence(
-            path,
-            *(plane[rows, column] for plane in cells),
-            [originals[row] for row in rows],
-            entities[rows],
+            path, values, codes, kinds, originals, entities[rows], sample.times[rows]
         )
-        if path in named:
-            fields.append(Field(path, named[path], _SET))
-        elif settings.fields is not None:
-            role = next((role for root, role in named.items() if is_within(path, [root])), None)
-            fields.append(Field(path, role or number_or_category(evidence), _NAMED))
-        elif why := _excluded(path, settings, presence=len(rows) / len(sample)):
-            fields.append(Field(path, None, why))
-        else:
-            fields.append(Field(path, *guess(evidence)))
+        if path not in known:
+            fields.append(_decide(evidence, settings, presence=len(rows) / len(sample)))
+        elif (known[path].role == "category") == evidence.is_numeric:
+            found = _decide(evidence, settings, presence=1)
+            if found.role and (found.role == "category") != (known[path].role == "category"):
+                fields.append(Field(path, found.role, f"now {found.why}"))
     return fields
+
+
+def _decide(evidence: Evidence, settings: Settings, presence: float) -> Field:
+    path = evidence.path
+    if isinstance(settings.fields, dict):
+        root = max((root for root in settings.fields if is_within(path, [root])), key=len)
+        return Field(path, settings.fields[root], "set in `fields`")
+    if settings.fields is not None:
+        return Field(path, number_or_category(evidence), "named in `fields`")
+    if why := _excluded(path, settings, presence):
+        return Field(path, None, why)
+    return Field(path, *guess(evidence))
+
+
+def _maps(seen: Counter[str]) -> tuple[str, ...]:
+    """The starts of paths under which keys are data, such as ids, rather than names."""
+    strays = {
+        ("".join(f"{part}." for part in parts[:depth]), parts[depth])
+        for parts in (path.split(".", 8) for path, count in seen.items() if count == 1)
+        for depth in range(len(parts))
+        if not (parts[depth].isdigit() and len(parts[depth]) < 4)
+    }
+    counts = Counter(root for root, _ in strays)
+    return tuple(sorted(root for root, count in counts.most_common(20) if count >= _STRAY_KEYS))
 
 
 def is_wanted(path: str, settings: Settings) -> bool:

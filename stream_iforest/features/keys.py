@@ -5,7 +5,7 @@ slots, takes a hit from each that it passes, and stops at the first with none (G
 """
 
 from collections.abc import Iterable
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,12 +13,11 @@ from msgspec import Struct, field
 from numpy.typing import NDArray
 
 from stream_iforest.kernel import inlined, kernel
-from stream_iforest.records import BOOLEAN, NUMBER, TEXT, UNUSABLE, Bytes, Cells, Codes, Flags, Ints
+from stream_iforest.records import MISSING, NUMBER, UNUSABLE, Bytes, Cells, Codes, Flags, Ints
 
 NO_KEY = np.uint64(0xFFFF_FFFF_FFFF_FFFF)
 NO_SLOT = -1
 _USED, _HAND, _EVICTIONS = range(3)
-_HAS_VALUE = np.isin(np.arange(UNUSABLE + 1), (NUMBER, TEXT, BOOLEAN))
 
 Index = NDArray[np.int32]  # open addressing; each entry is a slot, or NO_SLOT
 
@@ -85,20 +84,29 @@ def grown(array: NDArray[Any], slots: int) -> NDArray[Any]:
     return array
 
 
-def keys_of(cells: Cells, columns: Iterable[int]) -> Codes:
-    """One key for each event from some of its cells: NO_KEY if one is missing, 0 if none is named."""
-    keys = [
-        np.where(_HAS_VALUE[cells.kinds[:, column]], cells.codes[:, column], NO_KEY)
-        for column in columns
-    ]
-    return reduce(combine, keys) if keys else np.zeros(len(cells.kinds), np.uint64)
+def keys_of(cells: Cells, columns: Iterable[int], within: Codes | None = None) -> Codes:
+    """One key for each event from some of its cells, and from its key in `within`."""
+    keys = np.zeros((1, len(cells.kinds)), np.uint64) if within is None else within[None].copy()
+    parts = np.array([(0, column, False) for column in columns], np.int64).reshape(-1, 3)
+    fill_keys(cells.codes, cells.kinds, parts, keys)
+    return np.asarray(keys[0])
 
 
-def combine(first: Codes, second: Codes) -> Codes:
-    """One key for each pair. A pair with NO_KEY in it is NO_KEY."""
-    mixed = (first ^ (first >> np.uint64(31))) * np.uint64(0xBF58476D1CE4E5B9)
-    mixed = (mixed ^ (mixed >> np.uint64(29))) * np.uint64(0x94D049BB133111EB) + second
-    return np.where((first == NO_KEY) | (second == NO_KEY), NO_KEY, mixed)
+@kernel
+def fill_keys(codes: Codes, kinds: Bytes, parts: Ints, keys: Codes) -> None:
+    """Mix cells into rows of keys that start at 0. A key with a missing part is NO_KEY.
+
+    Each of `parts` is a row of `keys`, a column of the cells, and whether numbers are left out.
+    """
+    for part in range(len(parts)):
+        row, column = keys[parts[part, 0]], parts[part, 1]
+        left_out = NUMBER if parts[part, 2] else MISSING
+        for i in range(len(row)):
+            key, kind = row[i], kinds[i, column]
+            lacks = (kind == MISSING) | (kind == UNUSABLE) | (kind == left_out) | (key == NO_KEY)
+            key = (key ^ (key >> np.uint64(31))) * np.uint64(0xBF58476D1CE4E5B9)
+            key = (key ^ (key >> np.uint64(29))) * np.uint64(0x94D049BB133111EB)
+            row[i] = NO_KEY if lacks else key + codes[i, column]
 
 
 @inlined

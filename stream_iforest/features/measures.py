@@ -1,26 +1,20 @@
 """The numbers that are measured of each event: window totals, values and counters' steps."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from msgspec import Struct, field
 
-from stream_iforest.features.columns import Column
+from stream_iforest.features.columns import Column, Sheet
 from stream_iforest.features.counters import Counter
-from stream_iforest.features.keys import KeyTable, Places, combine, keys_of
+from stream_iforest.features.keys import KeyTable, Places, keys_of
+from stream_iforest.features.sample import SampledEvents
 from stream_iforest.features.windows import MOST_ENTRIES, Window
-from stream_iforest.kernel import kernel
-from stream_iforest.records import (
-    MISSING,
-    UNUSABLE,
-    Bytes,
-    Cells,
-    Codes,
-    Flags,
-    Floats,
-    Floats32,
-    Ints,
-)
+from stream_iforest.records import Cells, Codes, Floats
 from stream_iforest.settings.base import seconds
 from stream_iforest.settings.features import WindowSettings
+
+_PROBATION = 10  # windows that pass before a total over all events has shown its range
 
 
 class Measures(Struct):
@@ -30,25 +24,34 @@ class Measures(Struct):
     windows: list[Window] = field(default_factory=list)
     counters: list[Counter] = field(default_factory=list)
 
+    @property
+    def follows(self) -> bool:
+        """Whether any measure depends on earlier events."""
+        return bool(self.windows or self.counters)
+
     def add_window(self, settings: WindowSettings) -> None:
         pairs = None
         if settings.sum is not None:
-            self.columns.append(Column(settings.sum, "sum", settings.over))
+            column = Column(settings.sum, "sum", settings.over)
         elif settings.distinct is not None:
-            self.columns.append(Column(settings.distinct, "distinct", settings.over))
+            column = Column(settings.distinct, "distinct", settings.over)
             pairs = KeyTable(MOST_ENTRIES)
         else:
-            self.columns.append(Column("count", "count", settings.over))
-        self.windows.append(Window(seconds(settings.over), pairs))
+            column = Column("count", "count", settings.over)
+        if column not in self.columns:
+            self.columns.append(column)
+            self.windows.append(Window(seconds(settings.over), pairs))
 
     def add_field(self, path: str, *, counter: bool) -> None:
+        if Column(path) in self.columns or Column(path, "step") in self.columns:
+            return
         if counter:
             self.counters.append(Counter(len(self.columns)))
         self.columns.append(Column(path, "step" if counter else "value"))
 
     def follow(
         self,
-        rows: Floats,
+        sheet: Sheet,
         cells: Cells,
         paths: tuple[str, ...],
         now: Floats,
@@ -57,41 +60,26 @@ class Measures(Struct):
     ) -> None:
         """Fill in the measures that depend on an entity's earlier events."""
         for counter in self.counters:
-            counter.to_steps(rows, places)
+            counter.to_steps(sheet.rows, places)
         for index, window in enumerate(self.windows):
-            column, amounts, pairs = self.columns[index], np.ones(len(rows)), entities
+            column, amounts, pairs = self.columns[index], np.ones(len(now)), entities
             if column.measure == "sum":
                 amounts = cells.values[:, paths.index(column.field)].copy()
             elif column.measure == "distinct":
-                pairs = combine(entities, keys_of(cells, [paths.index(column.field)]))
-            rows[:, index] = window.slide(now, places, amounts, pairs)
+                pairs = keys_of(cells, [paths.index(column.field)], within=entities)
+            sheet.rows[:, index] = window.slide(now, places, amounts, pairs)
 
+    def excuse_young_windows(self, sheet: Sheet, now: Floats) -> None:
+        for index, window in enumerate(self.windows):
+            sheet.excused[:, index] |= now < window.start + _PROBATION * window.span
 
-@kernel
-def read_fields(
-    values: Floats,
-    kinds: Bytes,
-    targets: Ints,
-    surprise_if_absent: Floats32,
-    rows: Floats,
-    absent: Flags,
-    evidence: Floats32,
-) -> int:
-    """Copy each field to its column in `targets`, where -1 is a category, and note the absent.
-
-    Returns how many values were there but unusable.
-    """
-    unusable = 0
-    for i in range(len(rows)):
-        for j in range(len(targets)):
-            kind = kinds[i, j]
-            if targets[j] >= 0:
-                rows[i, targets[j]] = values[i, j]
-                missing = np.isnan(values[i, j])
-            else:
-                missing = kind == MISSING or kind == UNUSABLE
-            if missing:
-                absent[i, j] = True
-                evidence[i] = max(evidence[i], surprise_if_absent[j])
-                unusable += kind != MISSING
-    return unusable
+    def sampled(self, sample: SampledEvents, entity_paths: list[str]) -> Iterator[Floats]:
+        """For each column, values of the size that it will have."""
+        places = KeyTable(len(sample)).place(sample.keys(entity_paths))
+        paths = tuple(dict.fromkeys(column.field for column in self.columns))
+        by_path = dict(zip(paths, sample.cells(paths).values.T, strict=True))
+        for column in self.columns:
+            shown = by_path[column.field][:, None].copy()
+            if column.measure == "step":
+                Counter(0).to_steps(shown, places)
+            yield np.ones(1) if column.measure in ("count", "distinct") else shown[:, 0]

@@ -1,12 +1,14 @@
-"""How surprising it is that a field is missing."""
+"""Which fields an event lacks, and how surprising that is."""
 
 from functools import cached_property
 
 import numpy as np
 from msgspec import Struct, field
 
+from stream_iforest.features.columns import Sheet
 from stream_iforest.features.tally import FIRST, HALF_LIFE, Tally
-from stream_iforest.records import Flags, Floats, Floats32
+from stream_iforest.kernel import kernel
+from stream_iforest.records import MISSING, UNUSABLE, Bytes, Cells, Flags, Floats, Floats32, Ints
 
 _SETTLED = 900  # events without a gap, after which one is a first
 
@@ -14,31 +16,70 @@ _SETTLED = 900  # events without a gap, after which one is a first
 class Presence(Struct, dict=True):
     """Each array has one entry for each scored field."""
 
+    numeric: Flags = field(default_factory=lambda: np.zeros(0, np.bool_))  # so text is no value
     absences: Tally = field(default_factory=Tally)
     events: Floats = field(default_factory=lambda: np.zeros(0))
 
-    def add_field(self) -> None:
-        counts, held = self.absences.counts, self.absences.held
-        self.absences = Tally(np.append(counts, 0), np.append(held, 0))
-        self.events = np.append(self.events, 0)
+    def add_field(self, *, numeric: bool) -> None:
+        self.absences = Tally(np.append(self.absences.counts, 0), np.append(self.absences.held, 0))
+        self.numeric, self.events = np.append(self.numeric, numeric), np.append(self.events, 0)
         self.__dict__.clear()
 
     @cached_property
     def surprise(self) -> Floats32:
         counts = self.absences.counts
-        counted = np.log10((np.maximum(self.events, counts) + 1) / (counts + 1))
-        return np.where((counts == 0) & (self.events >= _SETTLED), FIRST, counted).astype(
-            np.float32
-        )
+        surprise = np.log10((np.maximum(self.events, counts) + 1) / (counts + 1), dtype=np.float32)
+        surprise[(counts == 0) & (self.events >= _SETTLED)] = FIRST
+        return np.asarray(surprise)
+
+    def read(self, cells: Cells, targets: Ints, sheet: Sheet) -> tuple[Flags, int]:
+        """Copy each field to its column in `targets`, if any, and weigh the absent ones.
+
+        Returns which are absent, and how many of those were there but unusable.
+        """
+        absent = np.empty((len(cells.kinds), len(targets)), np.bool_)
+        arrays = targets, self.numeric, self.surprise, sheet.rows, sheet.evidence, absent
+        return absent, _read(cells.values, cells.kinds, *arrays)
 
     def learn(self, absent: Flags, learned: Flags, blamed: Flags, accepted: Flags) -> None:
         """`absent` is (events, fields), `learned` marks events, and the others mark fields."""
+        sightings = np.zeros((2, len(self.events)))
         if absent.any():
-            self.absences.add(
-                absent[learned].sum(axis=0), absent[~learned].sum(axis=0), len(absent)
-            )
-        else:
-            self.absences.add(np.zeros(1), np.zeros(1), len(absent))
+            _count(absent, learned, sightings)
+        self.absences.add(sightings[1], sightings[0], len(absent))
         self.events = self.events * 0.5 ** (len(absent) / HALF_LIFE) + np.count_nonzero(learned)
         self.absences.settle(blamed, accepted, self.events)
         self.__dict__.clear()
+
+
+@kernel
+def _read(
+    values: Floats,
+    kinds: Bytes,
+    targets: Ints,
+    numeric: Flags,
+    surprise: Floats32,
+    rows: Floats,
+    evidence: Floats32,
+    absent: Flags,
+) -> int:
+    unusable = 0
+    for i in range(len(rows)):
+        peak = np.float32(0)
+        for j in range(len(targets)):
+            value, kind = values[i, j], kinds[i, j]
+            if targets[j] >= 0:
+                rows[i, np.uint64(targets[j])] = value
+            lacks = np.isnan(value) if numeric[j] else (kind == MISSING) | (kind == UNUSABLE)
+            absent[i, j], peak = lacks, max(peak, surprise[j] if lacks else np.float32(0))
+            unusable += lacks & (kind != MISSING)
+        evidence[i] = peak
+    return unusable
+
+
+@kernel
+def _count(absent: Flags, learned: Flags, sightings: Floats) -> None:
+    for i in range(len(absent)):
+        row = int(learned[i])
+        for j in range(absent.shape[1]):
+            sightings[row, j] += absent[i, j]

@@ -1,4 +1,9 @@
-"""What one field is, judged by its name and a sample of its values."""
+"""What one field is, judged by its name and a sample of its values.
+
+A name alone never leaves a number out, unless nothing but an identifier has that name. The
+values must look the part too: a measurement that is dropped is never missed, while an
+identifier that is scored costs little.
+"""
 
 import re
 from http import HTTPStatus
@@ -6,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from stream_iforest.features import looks
 from stream_iforest.records import BOOLEAN, NUMBER, Bytes, Codes, Floats
 from stream_iforest.settings.features import Role
 
@@ -13,17 +19,27 @@ Guess = tuple[Role | None, str]
 
 MOST_CATEGORIES = 300  # in a sample
 
-_CALENDAR = {"year", "quarter", "month", "week", "day", "weekday", "dayofweek", "dow", "hour", "minute", "second"}  # fmt: skip
-_TIME = {"time", "timestamp", "ts", "date", "datetime", "at", "epoch", "created", "updated", "expires", "expiry"}  # fmt: skip
-_IDENTIFIER = {
-    "id", "uuid", "guid", "uid", "pid", "key", "hash", "token", "number", "no", "nr", "ref", "seq",
-    "sequence", "offset", "sku", "zip", "zipcode", "postcode", "phone", "port", "order", "invoice",
-    "ticket", "account", "user", "customer", "session", "flight",
+_CALENDAR = {
+    "year": 2100, "quarter": 4, "month": 12, "week": 53, "day": 31, "weekday": 7, "dow": 7,
+    "dayofweek": 7, "dayofyear": 366, "doy": 366, "hour": 24, "minute": 59, "second": 60,
+    "weekend": 1, "holiday": 1,
 }  # fmt: skip
-_CODE = {"status", "code", "type", "kind", "category", "class", "state", "mode", "version", "mcc", "errno"}  # fmt: skip
+_MOMENT = {"timestamp", "ts", "date", "datetime", "at", "epoch", "created", "updated", "modified", "expires", "expiry"}  # fmt: skip
+_IDENTIFIER = {
+    "id", "ids", "uuid", "guid", "uid", "gid", "pid", "ppid", "tid", "txid", "seq", "seqno", "sequence",
+    "lsn", "sku", "zip", "zipcode", "postcode", "phone", "port", "checksum", "crc", "nonce",
+}  # fmt: skip
+_MAY_IDENTIFY = {
+    "key", "hash", "token", "number", "num", "no", "nr", "ref", "offset", "index", "order", "invoice",
+    "ticket", "account", "user", "customer", "session", "flight", "request", "trace", "thread",
+    "device", "product", "item", "merchant", "card", "serial", "row",
+}  # fmt: skip
+_CODE = {"status", "code", "type", "kind", "category", "class", "state", "mode", "version", "mcc", "errno", "partition", "shard"}  # fmt: skip
 _TOTAL = {"total", "counter", "cumulative"}
 _DATE = re.compile(
-    r"\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?:\d\d(:\d\d|$| [AP]M)|\d\d? [A-Z][a-z]{2} \d{4}"
+    r"\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|^\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[AP]M)?$"
+    r"|\d\d?[ /-][A-Z][a-z]{2}[ /-]\d{4}|[A-Z][a-z]{2} +\d\d?,? (\d{4}|\d\d:\d\d)"
+    r"|^(Mon|Tues?|Wed(nes)?|Thu(rs)?|Fri|Sat(ur)?|Sun)(day)?$|^\d{4}-(\d\d|W\d\d|Q\d)$"
 )
 _HTTP_STATUSES = [status.value for status in HTTPStatus]
 
@@ -37,16 +53,32 @@ class Evidence(NamedTuple):
     kinds: Bytes
     originals: list[Any]
     entities: Codes
+    times: Floats
 
     @property
     def words(self) -> list[str]:
         """The words of the field's own name: `order.userID` gives `user` and `id`."""
         found = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", self.path.rpartition(".")[2])
-        return [word.lower() for word in found] or [""]
+        words = [word.lower() for word in found] or [""]
+        glued = words[-1].endswith("id") and words[-1][:-2] in _MAY_IDENTIFY
+        return [*words, "id"] if glued else words
+
+    @property
+    def calendar_top(self) -> int | None:
+        """The highest value of the part of the calendar that the name says it is."""
+        words = self.words
+        names = (
+            "".join(words[-3:]),
+            words[-3] if words[-2:-1] == ["of"] and words[2:] else words[-1],
+        )
+        return None if "per" in words else next(filter(None, map(_CALENDAR.get, names)), None)
 
     @property
     def is_numeric(self) -> bool:
-        return bool((self.kinds == NUMBER).mean() >= 0.8)
+        numbers = self.kinds == NUMBER
+        # Text beside numbers is mostly a few words for "none", while codes mix many of each.
+        words = len(np.unique(self.codes[~numbers]))
+        return bool(numbers.mean() >= 0.8 or (words <= 3 and len(set(self.codes[numbers])) > 20))
 
     @property
     def repeats(self) -> bool:
@@ -56,49 +88,63 @@ class Evidence(NamedTuple):
 def guess(field: Evidence) -> Guess:
     if field.is_numeric:
         return _guess_number(field)
+    if field.calendar_top and len(np.unique(field.codes)) <= field.calendar_top + 1:
+        return None, "a part of the calendar"
     if (field.kinds == BOOLEAN).all():
         return "category", "true or false"
     texts = [str(value) for value in field.originals]
-    if np.mean([bool(_DATE.search(text[:24])) for text in texts]) > 0.8:
+    if (
+        np.mean([bool(_DATE.match(text.lstrip("[")) or _DATE.match(text[5:])) for text in texts])
+        > 0.8
+    ):
         return None, "a date or time"
-    if field.words[-1] in _CALENDAR:
-        return None, "a part of the calendar"
     if not field.repeats:
-        return None, "free text" if np.mean(
-            [" " in text for text in texts]
-        ) > 0.5 else "an identifier"
-    if field.words[-1] in _IDENTIFIER:
+        return None, "free text" if np.mean([" " in t for t in texts]) > 0.5 else "an identifier"
+    if field.words[-1] in _IDENTIFIER | _MAY_IDENTIFY:
         return _guess_identifier(field)
     return "category", "text that repeats"
 
 
 def number_or_category(field: Evidence) -> Role:
     """For a field that the user asked for."""
-    return "number" if field.is_numeric and guess(field)[0] != "category" else "category"
+    role = guess(field)[0]
+    return role or ("number" if field.is_numeric else "category")
 
 
 def _guess_number(field: Evidence) -> Guess:
     numeric = field.kinds == NUMBER
     values, words = field.values[numeric], field.words
-    whole = bool((values == np.round(values)).all())
-    rises = _rises(values, field.entities[numeric])
-    if _in_epoch_range(values) and not _TOTAL & {*words} and (rises or _TIME & {*words}):
-        return None, "a timestamp"
-    if whole and words[-1] in _CALENDAR and "per" not in words and values.max() < 3000:
-        return None, "a part of the calendar"
-    if whole and _TIME & {*words} and _is_clock_or_date(values):
-        return None, "a date or time"
-    if (
-        whole
-        and (words[-1] in _IDENTIFIER or np.median(np.abs(values)) > 2**53)
-        and _could_name(values)
+    whole, total = bool((values == np.round(values)).all()), bool(_TOTAL & {*words})
+    steps = looks.rising_steps(values, field.entities[numeric])
+    named_time = (
+        bool(_MOMENT & {*words}) or words[-1].endswith(("time", "stamp")) or "time" in words
+    )
+    if not total and looks.like_timestamps(
+        values, field.times[numeric], sure=bool(_MOMENT & {*words}), hinted=named_time
     ):
+        return None, "a timestamp"
+    if not whole:
+        return (
+            ("counter", "a running total")
+            if total and steps is not None
+            else ("number", "a number")
+        )
+    if field.calendar_top and looks.like_calendar(values, field.calendar_top):
+        return None, "a part of the calendar"
+    if looks.like_dates(values) or (named_time and looks.like_clock(values)):
+        return None, "a date or time"
+    # Numbers beyond forty digits are whole only for lack of precision.
+    if words[-1] in _IDENTIFIER or 2**53 < np.median(np.abs(values)) < 1e38:
         return _guess_identifier(field)
-    if rises and (_TOTAL & {*words} or not whole or np.median(np.diff(values)) > 20):
-        return "counter", "a number that only rises"
-    if rises:
-        return None, "a sequence number; if it is a running total, set it as a counter"
-    if whole and field.repeats and (words[-1] in _CODE or _is_http_status(values)):
+    if steps is not None and (total or (steps > 0).mean() > 0.5):
+        if total or not looks.like_numbering(steps, hinted=words[-1] in _MAY_IDENTIFY):
+            return "counter", "a running total"
+        return None, "a sequence number"
+    if looks.like_shuffled_numbering(values):
+        return None, "a sequence number"
+    if words[-1] in _MAY_IDENTIFY and looks.like_labels(values):
+        return _guess_identifier(field)
+    if field.repeats and (words[-1] in _CODE or _is_http_status(values)):
         return "category", "a code"
     return "number", "a number"
 
@@ -111,39 +157,6 @@ def _guess_identifier(field: Evidence) -> Guess:
     if field.repeats and returns and changes > 2 * len(np.unique(field.codes)):
         return "category", "an identifier with few values"
     return None, "an identifier"
-
-
-def _could_name(values: Floats) -> bool:
-    """Ids have at most some forty digits; larger numbers are whole only for lack of precision."""
-    return bool(np.median(np.abs(values)) < 1e38)
-
-
-def _rises(values: Floats, entities: Codes) -> bool:
-    """Whether the values climb, overall or for each entity, give or take some disorder."""
-    if len(values) < 20 or len(np.unique(values)) < 10:
-        return False
-    order = np.argsort(entities, kind="stable")
-    same = entities[order][1:] == entities[order][:-1]
-    later, earlier = values[order][1:][same], values[order][:-1][same]
-    ups, downs = (later > earlier).sum(), (later < earlier).sum()
-    if ups > max(15, 50 * downs):
-        return True
-    # Several producers interleave one sequence, so it is out of order only locally.
-    ranks = np.argsort(np.argsort(values, kind="stable"))
-    unique_and_whole = len(np.unique(values)) == len(values) and (values == np.round(values)).all()
-    return bool(unique_and_whole and np.corrcoef(ranks, np.arange(len(values)))[0, 1] > 0.99)
-
-
-def _in_epoch_range(values: Floats) -> bool:
-    """From 2001 to 2100, in seconds or a thousandth, millionth or billionth of one."""
-    return any(1e9 <= np.median(values) / 1000**unit < 4.1e9 for unit in range(4))
-
-
-def _is_clock_or_date(values: Floats) -> bool:
-    """Written as 1545 for 15:45, or as 20270102."""
-    clock = values.min() >= 0 and 1200 < values.max() <= 2400 and (values % 100 < 60).all()
-    date = values.min() > 19000000 and values.max() < 21000000 and (values % 100 <= 31).all()
-    return bool((clock and len(np.unique(values % 100)) > 6) or date)
 
 
 def _is_http_status(values: Floats) -> bool:

@@ -8,8 +8,9 @@ import numpy as np
 from msgspec import Struct, field
 
 from stream_iforest.decode import as_events
+from stream_iforest.features.keys import keys_of
 from stream_iforest.paths import KAFKA_KEY, leaves
-from stream_iforest.records import Cells, Events, Floats
+from stream_iforest.records import Cells, Codes, Events, Floats
 from stream_iforest.settings.input import InputSettings
 
 _LONGEST_TEXT = 1000
@@ -50,6 +51,10 @@ class SampledEvents(Events):
 
     def cells(self, paths: tuple[str, ...]) -> Cells:
         return self._events.cells(tuple(_KEY if path == KAFKA_KEY else path for path in paths))
+
+    def keys(self, paths: list[str]) -> Codes:
+        """One key for each event, from its values at `paths`."""
+        return keys_of(self.cells(tuple(paths)), range(len(paths)))
 
     def originals(self, rows: Sequence[int]) -> list[Any]:
         return [self._flat[row] for row in rows]

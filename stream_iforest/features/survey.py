@@ -1,11 +1,12 @@
 """Watches the events for fields that nothing has been decided about.
 
 The first events are all sampled. After that one event is looked at for each review, and an
-unknown path in it starts a new sample. Samples that add nothing come ever more seldom.
+unknown path or a changed type in it starts a new sample. Samples that add nothing come ever more seldom.
 """
 
 import logging
 import math
+from typing import Any
 
 from msgspec import Struct, field
 
@@ -41,11 +42,16 @@ class Survey(Struct):
     def glance(self, events: Events, row: int, ordinal: int, settings: Settings) -> None:
         if self.sample is None and ordinal >= self.resume_at and len(self.fields) < 2 * MOST_FIELDS:
             values = leaves(events.originals([row])[0])
-            unknown = values.keys() - self.fields.keys()
-            if any(
-                values[path] not in (None, "") and is_wanted(path, settings) for path in unknown
-            ):
+            if any(self._is_news(path, value, settings) for path, value in values.items()):
                 self.sample = Sample()
+
+    def _is_news(self, path: str, value: Any, settings: Settings) -> bool:
+        known = self.fields.get(path)
+        if known is None:
+            return value not in (None, "") and is_wanted(path, settings)
+        if known.role == "category":
+            return type(value) in (int, float) and known.why.endswith("text that repeats")
+        return bool(known.role) and isinstance(value, str) and value[:1].isalpha()
 
     def reconsider(self) -> None:
         """Forget which fields were left out."""
@@ -104,5 +110,7 @@ def _is_keyed_by_entity(sample: SampledEvents, settings: Settings) -> bool:
     """Whether each entity comes with one key, so that it stays in one partition."""
     keys = sample.column(KAFKA_KEY)
     entities = list(zip(*map(sample.column, settings.entity_paths), strict=True))
-    pairs = set(zip(entities, keys, strict=True))
-    return keys.count(None) < len(keys) / 2 and len(pairs) <= 1.05 * len(set(entities))
+    named = [pair for pair in zip(entities, keys, strict=True) if None not in pair[0]]
+    distinct = len({entity for entity, _ in named})
+    returns, strays = len(named) - distinct, len(set(named)) - distinct
+    return keys.count(None) < len(keys) / 2 and strays <= returns / 50
