@@ -8,39 +8,34 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
-
 from stream_iforest import snapshot
-from stream_iforest.alerts.findings import Case, investigate
-from stream_iforest.alerts.incidents import EVERYONE, Moment
+from stream_iforest.alerts.incidents import Moment
 from stream_iforest.batch import Batch
 from stream_iforest.decode import as_events
 from stream_iforest.errors import UserError
-from stream_iforest.features.columns import Encoded
 from stream_iforest.features.survey import sample_size
 from stream_iforest.learning.building import fit
 from stream_iforest.learning.changes import adapted
 from stream_iforest.learning.review import review
 from stream_iforest.learning.state import Lesson, State
-from stream_iforest.paths import leaves
-from stream_iforest.records import Explanation, Head, Ints, Result, Status
+from stream_iforest.records import Events, Explanation, Head, Result, Status
 from stream_iforest.rehearsal import rehearse
 from stream_iforest.settings import Settings
 from stream_iforest.settings.input import InputSettings
 from stream_iforest.settings.loading import from_mapping
 
 HISTORY_EVENTS = 20_000  # how many past events a start without a snapshot learns from
+_FROZEN_RUN = 4096  # events; more would outgrow the processor's cache
 
 
 class Detector:
     """Scores a stream of events, and learns from it as it goes. Keywords are settings.
 
-    >>> rows = np.random.default_rng(0).normal(200, 10, 3000)
     >>> detector = Detector(alerts={"false_alarm_share": 1e-6})
-    >>> detector.process([{"ms": ms} for ms in rows]).alerts
+    >>> detector.process([{"ms": 150 + i * 37 % 100} for i in range(3000)]).alerts
     []
     >>> detector.process({"ms": 900}).alerts[0]["summary"]
-    'ms is 900; it is usually 176 to 223'
+    'ms is 900; it is usually 151 to 248'
     """
 
     def __init__(
@@ -62,25 +57,23 @@ class Detector:
 
         `muted` changes the state in just the same way, and returns no records.
         """
-        state, batch = self._state, self._batch(events)
-        state.offered += len(batch.events) + len(batch.events.refusals) + batch.events.skipped
-        batch.now = state.clock.advance(batch.events.times)
-        for run in self._cut_at_reviews(len(batch.events)):
-            state.survey.watch(batch.events, run, batch.now)
+        state, events = self._state, self._as_events(events)
+        batch = Batch(events, self.settings, state)
+        batch.now = state.clock.advance(events.times)
+        for run in self._cut_at_reviews(len(events)):
+            state.survey.watch(events, run, batch.now)
             if state.model is not None:
-                encoded = batch.encode(state.features, run)
-                verdict = state.judge(encoded.rows, encoded.evidence, self.settings)
-                flagged = batch.record(run, encoded, verdict, state)
-                tags = self._alert(batch, run, encoded, flagged) if len(flagged) else {}
-                state.lessons.append(
-                    Lesson(encoded.observed, verdict.surprise, verdict.rarity, tags)
-                )
+                encoded, verdict, _ = judged = batch.judge(run)
+                tags = batch.alert(run, judged)
+                lesson = Lesson(encoded.observed, verdict.surprise, verdict.rarity, tags)
+                state.lessons.append(lesson)
             state.ordinal += len(run)
             if state.ordinal == state.schedule.next_review:
-                state.survey.glance(batch.events, run[-1], state.ordinal, self.settings)
+                state.survey.glance(events, run[-1], state.ordinal, self.settings)
                 moment = Moment(state.ordinal, batch.now.item(run[-1]))
                 for incident, outcome in review(state, self.settings, moment):
                     batch.outbox.close(incident, outcome)
+        state.offered += len(batch.now) + len(events.refusals) + events.skipped
         return batch.result(muted=muted)
 
     def _cut_at_reviews(self, count: int) -> Iterator[range]:
@@ -90,74 +83,36 @@ class Detector:
             yield range(start, stop)
             start = stop
 
-    def _alert(self, batch: Batch, run: range, encoded: Encoded, flagged: Ints) -> dict[int, int]:
-        """Write an alert for each flagged event. Returns their incidents' tags, by ordinal."""
-        state, rows, tags = self._state, (flagged + run.start).tolist(), {}
-        entities = encoded.observed.keys[0, flagged].tolist()
-        for row, event, case, entity in zip(
-            rows, batch.events.originals(rows), self._cases(encoded, flagged), entities, strict=True
-        ):
-            moment = Moment(state.ordinal + row - run.start, batch.now.item(row))
-            incident, recovered = state.incidents.assign(
-                case, entity if self.settings.entity else EVERYONE, moment, state.threshold
-            )
-            for earlier in recovered:
-                batch.outbox.close(earlier, "recovered")
-            batch.outbox.alert(
-                row, event, batch.score.item(row), batch.rarity.item(row), case, incident
-            )
-            tags[moment.ordinal] = incident.tag
-        return tags
-
-    def _cases(self, encoded: Encoded, events: Ints) -> list[Case]:
-        state = self._state
-        assert state.model is not None
-        return investigate(state.model, state.features, encoded, events, state.threshold)
-
-    def _batch(self, events: Any) -> Batch:
-        events = as_events(events, self.settings.input, self.paths, self._state.offered)
-        return Batch(events, self.settings, self._state.partition)
+    def _as_events(self, events: Any) -> Events:
+        return as_events(events, self.settings.input, self.paths, self._state.offered)
 
     def learn(self, events: Any) -> None:
-        """Process history, from before alerting starts. Its incidents open anew at their next alert."""
+        """Process history from before alerting starts. Its incidents open at their next alert."""
         self.process(events, muted=True)
         self._state.incidents.disown()
 
     def explain(self, events: Any, row: int) -> Explanation:
         """The verdict that `events[row]` gets after the events before it. Nothing is changed."""
-        twin, batch = self.from_bytes(self.to_bytes(), self.settings), self._batch(events)
-        twin.process(Head(batch.events, row))
-        state, run = twin._state, range(row, row + 1)
-        source = batch.outbox.source(row)
-        if state.model is None:
-            summary = state.problem or "not scored: the detector was still warming up"
-            return Explanation(source, np.nan, np.nan, np.nan, False, summary, [])
-        batch.now = batch.now.copy()
-        batch.now[row] = state.clock.advance(batch.now[row : row + 1])[0]
-        encoded = batch.encode(state.features, run)
-        verdict = state.judge(encoded.rows, encoded.evidence, self.settings)
-        flagged = len(batch.record(run, encoded, verdict, state)) > 0
-        case = twin._cases(encoded, np.zeros(1, np.int64))[0]
-        sentences, reasons = batch.outbox.describe(case, leaves(batch.events.originals([row])[0]))
-        score, rarity = batch.score.item(row), batch.rarity.item(row)
-        return Explanation(source, score, rarity, state.threshold, flagged, sentences[0], reasons)
+        twin, events = self.from_bytes(self.to_bytes(), self.settings), self._as_events(events)
+        if not 0 <= row < len(events):
+            raise UserError(f"there is no row {row} among {len(events)} events")
+        twin.process(Head(events, row))
+        return Batch(events, self.settings, twin._state).explain(row)
 
     def fit(self, events: Any) -> Self:
-        """Start over, and learn from a sample of healthy events, in no particular order."""
+        """Start over, and learn from a sample of mostly healthy events."""
         self._state = State.start(self.settings, self._state.partition, self.partitions)
-        fit(self._state, self.settings, self._batch(events).events)
+        fit(self._state, self.settings, self._as_events(events))
         return self
 
     def score(self, events: Any) -> Result:
-        """Score events with the model as it stands: nothing is learned, and no alerts are written."""
-        state, batch = self._state, self._batch(events)
-        if state.model is None:
-            raise UserError(state.problem or "the model was saved before its warm-up had ended")
-        for start in range(0, len(batch.events), 4096):
-            run = range(start, min(start + 4096, len(batch.events)))
-            encoded = batch.encode(state.features, run, frozen=True)
-            verdict = state.judge(encoded.rows, encoded.evidence, self.settings)
-            batch.record(run, encoded, verdict, state)
+        """Score events with the model as it stands. Nothing is learned, and there are no alerts."""
+        if self._state.model is None:
+            raise UserError(self._state.problem or "there is no model yet: the warm-up is not over")
+        batch = Batch(self._as_events(events), self.settings, self._state)
+        rows = range(len(batch.events))
+        for start in rows[::_FROZEN_RUN]:
+            batch.judge(rows[start : start + _FROZEN_RUN], frozen=True)
         return batch.result()
 
     @property

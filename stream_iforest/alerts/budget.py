@@ -38,7 +38,7 @@ class Rate(Struct):
 
 
 def threshold(settings: AlertSettings, rate: Rate, partitions: int) -> float:
-    """The rarity above which an event is flagged. Each partition gets an equal part of the day's."""
+    """The rarity above which an event is flagged. Partitions split the daily budget."""
     shares = [settings.false_alarm_share] if settings.false_alarm_share else []
     if settings.false_alarms_per_day and rate.events:
         shares.append(settings.false_alarms_per_day / partitions / (rate.per_second * DAY))

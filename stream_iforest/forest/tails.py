@@ -60,7 +60,7 @@ class Tails(Struct, frozen=True):
             fit_holes(ordered, counts * holes, slack),
             usual,
             strays,
-            np.tile(f32([0, 1]), (len(signals), 1)),
+            np.tile(np.array([0, 1], f32), (len(signals), 1)),
         )
 
     @classmethod

@@ -70,7 +70,7 @@ class Memory(Struct):
         return released, keys
 
     def accept(self, released: Reservoir, *, regime: bool) -> None:
-        """Make held rows part of what is normal. `regime` says that they were most of the stream."""
+        """Make held rows part of what is normal. A `regime` was most of the stream."""
         if regime:
             self.reservoir.priorities -= _REGIME_HALVINGS * _HALVING
             self.reservoir.floor -= _REGIME_HALVINGS * _HALVING

@@ -36,7 +36,7 @@ class Schedule(Struct):
         self.unusual = max(0.0, self.unusual + unusual - 2 * events * 10**-UNUSUAL)
 
     def rebuild_is_due(self, moment: Moment, rows: int, every: int | str | None) -> bool:
-        """By default: when the reservoir has changed much, or the stream has moved off the model."""
+        """By default: when the reservoir has changed much, or the stream has left the model."""
         if isinstance(every, int):
             return moment.ordinal >= self.rebuilt.ordinal + every
         if every is not None and not math.isnan(elapsed := moment.now - self.rebuilt.now):

@@ -54,9 +54,9 @@ def test_a_newer_version_is_refused_by_name(tmp_path):
 
 
 def test_a_missing_file_or_folder_is_named(tmp_path):
-    with pytest.raises(UserError, match="cannot read .*nothing"):
+    with pytest.raises(UserError, match=r"cannot read .*nothing"):
         Detector.load(tmp_path / "nothing")
-    with pytest.raises(UserError, match="cannot write .*nowhere"):
+    with pytest.raises(UserError, match=r"cannot write .*nowhere"):
         Detector().save(tmp_path / "nowhere" / "state")
 
 
