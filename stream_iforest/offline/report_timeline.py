@@ -42,7 +42,8 @@ class Timeline:
         height = charts.logarithmic(np.nanmax(peaks[_CALM:]))
         if _runs_forward(peaks[_TIME]):
             ends = np.maximum.accumulate(peaks[_TIME])
-            chart = charts.Chart(charts.times(ends[0], ends[-1]), height, "event time (UTC)")
+            label = f"event time (UTC), from {np.datetime64(int(ends[0]), 's').astype('M8[D]')}"
+            chart = charts.Chart(charts.times(ends[0], ends[-1]), height, label)
         else:
             ends = peaks[_OFFSET]
             chart = charts.Chart(charts.numbers(0, ends[-1]), height, "offset in the file")

@@ -51,7 +51,7 @@ def logarithmic(high: float) -> Axis:
     """From 0, so that a count of 1 has a height."""
     leads = (1, 3) if high < 100 else (1,)
     ticks = [0, *(lead * 10**power for power in range(20) for lead in leads)]
-    high = max(high, 1) * 1.15
+    high = next(tick for tick in ticks if tick > high) if high < 100 else high * 1.15
     return Axis(0, high, {tick: f"{tick:,}" for tick in ticks if tick <= high}, np.log1p)
 
 

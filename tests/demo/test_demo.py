@@ -5,13 +5,17 @@ import re
 import signal
 import socket
 import subprocess
+import sys
 import urllib.request
 from types import SimpleNamespace
+
+from confluent_kafka import Producer, TopicPartition
 
 from stream_iforest.demo.payments import HISTORY, RATE, Payments
 from stream_iforest.demo.scoreboard import Scoreboard
 from tests.support.pages import alert, as_messages
 from tests.support.parts import COMMAND
+from tests.support.topics import Topic, eventually
 
 
 @contextlib.contextmanager
@@ -59,6 +63,23 @@ def test_a_first_start_says_that_it_compiles_and_ctrl_c_ends_it_even_then(tmp_pa
         rest = process.stdout.read()
         assert process.wait() == 0
     assert rest == "Stopped.\nCaught 0 of 0 planted faults. False alarms: 0 in 0 payments.\n"
+
+
+def test_the_payments_can_be_sent_to_another_broker():
+    mock = Producer({"test.mock.num.brokers": 1})
+    (broker,) = mock.list_topics("payments").brokers.values()
+    address = f"{broker.host}:{broker.port}"
+    reader = Topic(address, make=False).consumer()
+
+    def sent():
+        return sum(reader.get_watermark_offsets(TopicPartition("payments", n))[1] for n in range(4))
+
+    with subprocess.Popen([sys.executable, "-m", "stream_iforest.demo", address]) as sender:
+        try:
+            assert eventually(lambda: sent() > HISTORY)
+        finally:
+            sender.kill()
+            reader.close()
 
 
 def test_misses_and_false_alarms_are_counted_as_such():

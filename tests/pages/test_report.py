@@ -109,7 +109,7 @@ def test_the_timeline_keeps_one_spike_in_its_place_whatever_the_batches():
     assert chart == timeline_of(times, batch=777)
     dots = [tuple(map(float, dot)) for dot in re.findall(r"M(.*?),(.*?)h", chart.layers[-1].path)]
     assert min(dots, key=lambda dot: dot[1])[0] == pytest.approx(75, abs=0.3)
-    assert chart.x_label == "event time (UTC)"
+    assert chart.x_label == "event time (UTC), from 2027-01-01"
 
 
 @pytest.mark.parametrize(
