@@ -223,7 +223,7 @@ def main(long: bool) -> None:
     ):
         rates[name] = count / ours / 1e6
         print(
-            f"{name:<24}{rates[name]:>8.2f}{count / theirs / 1e6:>8.2f}{theirs / ours:>7.1f}x  {peer}"
+            f"{name:<24}{rates[name]:>8.2f}{count / theirs / 1e6:>8.2f}{theirs / ours:>7.1f}x", peer
         )
     print(
         f"Nested JSON runs at {rates['JSON, nested'] / rates['JSON, flat']:.0%} of the flat rate."

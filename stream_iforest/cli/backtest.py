@@ -39,11 +39,12 @@ def command(
     FILE is CSV, JSON Lines, Parquet, msgpack or Avro, compressed or not, or a folder of them.
     `-` is standard input.
     """
-    from stream_iforest.cli.terminal import print_summary, printable, progress
+    from stream_iforest.cli.terminal import print_summary, progress
     from stream_iforest.detector import Detector
     from stream_iforest.offline.backtest import REPORT, backtest
     from stream_iforest.offline.files import EventSource
     from stream_iforest.offline.labels import without_label
+    from stream_iforest.pages import printable
     from stream_iforest.settings import Settings
 
     if state and settings == Settings():

@@ -1,4 +1,4 @@
-"""Events that are the rows of a matrix of floats, with the fields x0, x1, and so on."""
+"""Events that are the rows of a matrix of floats."""
 
 import functools
 import math
@@ -14,18 +14,22 @@ from stream_iforest.settings.input import InputSettings
 
 
 @functools.lru_cache(maxsize=64)
-def column_names(width: int) -> dict[str, int]:
-    return {f"x{column}": column for column in range(width)}
+def column_names(width: int) -> tuple[str, ...]:
+    """What columns without names are called."""
+    return tuple(f"x{column}" for column in range(width))
 
 
 @functools.lru_cache(maxsize=64)
-def _picks(paths: tuple[str, ...], width: int) -> Ints:
-    return np.array([column_names(width).get(path, -1) for path in paths], np.int64)
+def _picks(paths: tuple[str, ...], names: tuple[str, ...]) -> Ints:
+    places = {name: place for place, name in enumerate(names)}
+    return np.array([places.get(path, -1) for path in paths], np.int64)
 
 
 class ArrayEvents(Events):
-    def __init__(self, matrix: Floats, settings: InputSettings, first_offset: int) -> None:
-        self._matrix = np.asarray(matrix, np.float64)
+    def __init__(
+        self, matrix: Floats, names: tuple[str, ...], settings: InputSettings, first_offset: int
+    ) -> None:
+        self._matrix, self._names = np.asarray(matrix, np.float64), names
         self.offsets = np.arange(first_offset, first_offset + len(matrix))
         self.indexes = np.zeros(len(matrix), np.int64)
         if settings.time is None:
@@ -35,10 +39,10 @@ class ArrayEvents(Events):
             self.times = times_from_numbers(numbers, DATE_STYLES[settings.dates])
 
     def cells(self, paths: tuple[str, ...]) -> Cells:
-        return cells_of_matrix(self._matrix, _picks(paths, self._matrix.shape[1]))
+        return cells_of_matrix(self._matrix, _picks(paths, self._names))
 
     def originals(self, rows: Sequence[int]) -> list[Any]:
-        names = column_names(self._matrix.shape[1])
+        names = self._names
         return [
             {name: x if math.isfinite(x) else None for name, x in zip(names, row, strict=True)}
             for row in self._matrix[np.asarray(rows, np.int64)].tolist()

@@ -21,7 +21,9 @@ def avro_reader(text: str | bytes, references: list[str]) -> Reader:
         for schema in schemas:
             source = io.BytesIO(message)
             try:
-                event = fastavro.schemaless_reader(source, schema, handle_unicode_errors="replace")
+                event: Any = fastavro.schemaless_reader(
+                    source, schema, handle_unicode_errors="replace"
+                )
             except Exception:  # fastavro lets out whatever damaged bytes happen to cause
                 continue
             if source.tell() == len(message):

@@ -1,11 +1,13 @@
 """Cells and times from one column: of numbers, or of texts that are spans of a buffer."""
 
+from collections.abc import Callable, Sequence
+
 import numpy as np
 
 from stream_iforest.decode.machine import address_of, float_of, word, word_at
 from stream_iforest.decode.numbers import integer_code
 from stream_iforest.decode.text import float_cell, text_cell
-from stream_iforest.decode.times import epoch_seconds, text_seconds
+from stream_iforest.decode.times import WORDY, epoch_seconds, text_seconds, wordy_seconds
 from stream_iforest.kernel import kernel
 from stream_iforest.records import Bytes, Cells, Codes, Floats, Ints
 
@@ -18,6 +20,11 @@ def empty_cells(rows: int, columns: int) -> Cells:
 def read_only(buffer: Bytes | bytes) -> Bytes:
     """numba would compile a kernel a second time for a writable array."""
     return np.frombuffer(memoryview(buffer).toreadonly(), np.uint8)  # type: ignore[arg-type]
+
+
+def key_at(buffer: Bytes, span: Ints) -> str | None:
+    start, end = span.tolist()
+    return str(buffer.data[start:end], "utf-8", "backslashreplace") if start >= 0 else None
 
 
 @kernel
@@ -34,7 +41,8 @@ def fill_from_texts(
 def cells_of_matrix(matrix: Floats, picks: Ints) -> Cells:
     """Column `picks[i]` of a matrix gives column `i`; a pick of -1 gives missing cells."""
     cells = empty_cells(len(matrix), len(picks))
-    _fill_from_floats(matrix.ctypes.data, *matrix.strides, picks, *cells)
+    down, across = matrix.strides
+    _fill_from_floats(matrix.ctypes.data, down, across, picks, *cells)
     return cells
 
 
@@ -57,12 +65,36 @@ def mark_long_integers(source: Ints, column: int, codes: Codes) -> None:
             codes[row, column] = integer_code(float(source[row]), word(abs(source[row])))
 
 
-@kernel
-def times_from_texts(buffer: Bytes, spans: Ints, date_style: int) -> Floats:
-    base, times = address_of(buffer), np.empty(len(spans))
-    for row in range(len(spans)):
-        times[row] = text_seconds(base + spans[row, 0], base + spans[row, 1], date_style)
+def packed(texts: Sequence[bytes]) -> tuple[Bytes, Ints]:
+    """Texts as one buffer, and their spans."""
+    sizes = np.fromiter(map(len, texts), np.int64, len(texts))
+    ends = sizes.cumsum()
+    return read_only(b"".join(texts)), np.column_stack([ends - sizes, ends])
+
+
+def times_from_texts(
+    buffer: Bytes, spans: Ints, date_style: int, texts_at: Callable[[list[int]], list[str]]
+) -> Floats:
+    """From the last two columns of `spans`. `texts_at` gives some rows without any escapes."""
+    times = np.empty(len(spans))
+    if _fill_times(buffer, spans, date_style, times):
+        rows = np.flatnonzero(times == WORDY)
+        texts, again = texts_at(rows.tolist()), np.empty(len(rows))
+        _fill_times(*packed(list(map(str.encode, texts))), date_style, again)
+        times[rows] = [
+            wordy_seconds(text, date_style) if seconds == WORDY else seconds
+            for text, seconds in zip(texts, again.tolist(), strict=True)
+        ]
     return times
+
+
+@kernel
+def _fill_times(buffer: Bytes, spans: Ints, date_style: int, times: Floats) -> bool:
+    base, wordy = address_of(buffer), False
+    for row in range(len(spans)):
+        times[row] = text_seconds(base + spans[row, -2], base + spans[row, -1], date_style)
+        wordy |= times[row] == WORDY
+    return wordy
 
 
 @kernel

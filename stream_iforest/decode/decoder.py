@@ -4,7 +4,8 @@ import numpy as np
 
 from stream_iforest.decode.columns import read_only
 from stream_iforest.decode.json_events import JsonEvents
-from stream_iforest.decode.library_formats import decode_with, read_msgpack
+from stream_iforest.decode.library_formats import decode_with
+from stream_iforest.decode.msgpack_events import MsgpackEvents
 from stream_iforest.decode.schemas import Schemas
 from stream_iforest.records import Events, Messages
 from stream_iforest.settings.input import InputSettings
@@ -17,8 +18,9 @@ class Decoder:
 
     def decode(self, messages: Messages, paths: tuple[str, ...] = ()) -> Events:
         """`paths` are read in the same pass, so asking the events for them costs nothing more."""
-        if self.settings.format == "json":
-            buffer, spans = read_only(messages.buffer), np.ascontiguousarray(messages.values)
-            return JsonEvents(messages, buffer, spans, self.settings, paths)
-        read = self.schemas.read if self.schemas else read_msgpack
-        return decode_with(read, messages, self.settings, paths)
+        if self.schemas:
+            return decode_with(self.schemas.read, messages, self.settings, paths)
+        if self.settings.format == "msgpack":
+            return MsgpackEvents(messages, self.settings, paths)
+        buffer, spans = read_only(messages.buffer), np.ascontiguousarray(messages.values)
+        return JsonEvents(messages, buffer, spans, self.settings, paths)

@@ -9,9 +9,17 @@ from stream_iforest.decode import json_walk, limits
 from stream_iforest.decode.framing import WIRE_HEADER
 from stream_iforest.decode.json_tokens import INVALID, skip_space, unescape
 from stream_iforest.decode.json_walk import ABSENT, ESCAPED, LITERAL, OBJECT, STRING, WHOLE, walk
-from stream_iforest.decode.machine import Word, address_of, borrowed, byte_at, spelled, word_at
+from stream_iforest.decode.machine import (
+    Word,
+    address_of,
+    borrowed,
+    byte_at,
+    keep_until_here,
+    spelled,
+    word,
+    word_at,
+)
 from stream_iforest.decode.text import NO_CODE, text_cell
-from stream_iforest.decode.times import text_seconds
 from stream_iforest.kernel import inlined, kernel
 from stream_iforest.paths import BARE_VALUE
 from stream_iforest.records import MISSING, UNUSABLE, Bytes, Cells, Codes, Floats, Ints
@@ -21,18 +29,18 @@ EVENT, SKIPPED, IRREGULAR, DECIMALS, NOT_AN_EVENT, TOO_LARGE, TOO_DEEP, TOO_WIDE
 
 _ALWAYS_WANTED = ("schema", "payload", "op", "before", "after", "source", BARE_VALUE)
 _SCHEMA, _PAYLOAD, _OP, _BEFORE, _AFTER, _SOURCE, _BARE = range(WHOLE + 1, WHOLE + 8)
+FIXED_SLOTS = _BARE + 1
+ENVELOPE_SLOTS = _PAYLOAD, _OP  # every envelope has one of them
 _CHANGES, _DELETES = tuple(map(spelled, "cru")), tuple(map(spelled, "dt"))
 _DECIMAL, _NULL, _NOTHING = map(spelled, ['Decimal"', "null", ""])
 _NOT_NUMBERS = tuple(map(spelled, ["", "null", "true", "false"]))
-_STACK_ROWS, _MESSAGE_BYTES = limits.DEPTH, limits.MESSAGE_BYTES
 
 
 class Scan(NamedTuple):
     """One row for each message. Only the rows of an EVENT have more than a verdict."""
 
     verdicts: Bytes
-    spans: Ints  # the event itself, out of its envelope
-    times: Floats
+    spans: Ints  # (n, 4): the event, out of its envelope, and then the text of its time
     values: Floats
     codes: Codes
     kinds: Bytes
@@ -43,33 +51,19 @@ class Scan(NamedTuple):
 
 
 def scan(
-    buffer: Bytes,
-    spans: Ints,
-    paths: tuple[str, ...],
-    time: str | None = None,
-    date_style: int = 0,
-    *,
-    unwrap: bool,
+    buffer: Bytes, spans: Ints, paths: tuple[str, ...], time: str | None = None, *, unwrap: bool
 ) -> Scan:
-    """Read `paths` and the time from each span of a read-only buffer."""
-    table, slots = _plan(paths, time)
+    """Read `paths`, and find the time, in each span of a read-only buffer."""
+    table, slots = plan(paths, time)
     count, shape = len(spans), (len(spans), len(paths))
-    found = (
-        np.empty(count, np.uint8),
-        np.empty((count, 2), np.int64),
-        np.empty(count),
-        np.empty(shape),
-        np.empty(shape, np.uint64),
-        np.empty(shape, np.uint8),
-    )
-    # The stack, the tokens, then room for an unescaped string.
-    work = np.empty((_STACK_ROWS + _BARE + 3 + len(paths) + len(buffer) // 24, 3), np.int64)
-    _scan(buffer, spans, table, slots, date_style, unwrap, work, *found)
-    return Scan(*found)
+    verdicts, found = np.empty(count, np.uint8), np.empty((count, 4), np.int64)
+    values, codes, kinds = np.empty(shape), np.empty(shape, np.uint64), np.empty(shape, np.uint8)
+    _scan(buffer, spans, table, slots, unwrap, verdicts, found, values, codes, kinds)
+    return Scan(verdicts, found, values, codes, kinds)
 
 
 @functools.lru_cache(maxsize=512)
-def _plan(paths: tuple[str, ...], time: str | None) -> tuple[Ints, Ints]:
+def plan(paths: tuple[str, ...], time: str | None) -> tuple[Ints, Ints]:
     """The table of wanted paths, and the slot of each of `paths` and then of the time, or -1."""
     wanted = dict.fromkeys((*_ALWAYS_WANTED, *paths, *([] if time is None else [time])))
     slots: dict[str | None, int] = {path: slot for slot, path in enumerate(wanted, _SCHEMA)}
@@ -111,10 +105,17 @@ def _envelope(tokens: Ints, members: int, end: int) -> tuple[int, int]:
 
 @inlined
 def _find_event(
-    at: int, end: int, unwrap: bool, table: Ints, tokens: Ints, stack: Ints, scratch: int
+    at: int,
+    end: int,
+    unwrap: bool,
+    table: Ints,
+    tokens: Ints,
+    stack: Ints,
+    leads: Ints,
+    scratch: int,
 ) -> tuple[int, int, int]:
     """Walk a message, then what its envelopes hold. Returns the verdict and the event's span."""
-    if end - at > _MESSAGE_BYTES:
+    if end - at > limits.MESSAGE_BYTES:
         return TOO_LARGE, at, end
     if byte_at(at, end) == 0 and byte_at(at + WIRE_HEADER, end) == ord("{"):
         at += WIRE_HEADER  # a JSON Schema's id, which reading the event does not need
@@ -122,7 +123,7 @@ def _find_event(
     while True:
         if outermost and byte_at(at, end) == ord("["):
             return IRREGULAR, at, end
-        stop, members = walk(at, end, table, tokens, stack, scratch)
+        stop, members = walk(at, end, table, tokens, stack, leads, scratch)
         if stop < INVALID:
             return TOO_DEEP if stop == json_walk.TOO_DEEP else TOO_WIDE, at, end
         if stop == INVALID or (outermost and skip_space(stop, end) != end):
@@ -138,48 +139,51 @@ def _find_event(
         at, end, outermost = inner, stop, False
 
 
-@inlined
-def _text_of(tokens: Ints, slot: int, scratch: int) -> tuple[int, int]:
-    at, end = tokens[slot, 0], tokens[slot, 1]
-    return (scratch, unescape(at, end, scratch)) if tokens[slot, 2] == ESCAPED else (at, end)
-
-
 @kernel
 def _scan(
     buffer: Bytes,
     messages: Ints,
     table: Ints,
     slots: Ints,
-    date_style: int,
     unwrap: bool,
-    work: Ints,
     verdicts: Bytes,
     spans: Ints,
-    times: Floats,
     values: Floats,
     codes: Codes,
     kinds: Bytes,
 ) -> None:
-    table, work, base = borrowed(table), borrowed(work), address_of(buffer)
-    stack, tokens = work[:_STACK_ROWS], work[_STACK_ROWS : _STACK_ROWS + _BARE + 1 + len(slots)]
-    scratch = address_of(tokens) + tokens.size * 8
+    owned = (
+        np.empty((FIXED_SLOTS + len(slots), 3), np.int64),
+        np.empty((limits.DEPTH, 3), np.int64),
+        np.empty((1024 if len(messages) > 8 else 1, 5), np.int64),
+        np.empty(len(buffer), np.uint8),  # room for an unescaped string
+    )
+    tokens, stack, leads = borrowed(owned[0]), borrowed(owned[1]), borrowed(owned[2])
+    table, base, scratch = borrowed(table), address_of(buffer), address_of(owned[3])
+    for row in range(len(leads)):
+        leads[row, 2] = len(buffer) + 1  # too long to repeat
     for row in range(len(messages)):
         at, end = messages[row, 0], messages[row, 1]
-        times[row], verdicts[row] = np.nan, SKIPPED
+        verdicts[row] = SKIPPED
         if not 0 <= at <= end <= len(buffer):
             continue
-        verdict, at, end = _find_event(base + at, base + end, unwrap, table, tokens, stack, scratch)
+        verdict, at, end = _find_event(
+            base + at, base + end, unwrap, table, tokens, stack, leads, scratch
+        )
         verdicts[row], spans[row, 0], spans[row, 1] = verdict, at - base, end - base
         if verdict != EVENT:
             continue
         for column in range(len(slots) - 1):
-            form = tokens[slots[column], 2]
+            slot = word(slots[column])
+            at, end, form = tokens[slot, 0], tokens[slot, 1], tokens[slot, 2]
+            if form == ESCAPED:
+                at, end = scratch, unescape(at, end, scratch)
             if LITERAL <= form <= ESCAPED:
-                at, end = _text_of(tokens, slots[column], scratch)
                 value, code, kind = text_cell(at, end)
             else:
                 value, code, kind = np.nan, NO_CODE, MISSING if form == ABSENT else UNUSABLE
             values[row, column], codes[row, column], kinds[row, column] = value, code, kind
-        if slots[-1] >= 0 and LITERAL <= tokens[slots[-1], 2] <= ESCAPED:
-            at, end = _text_of(tokens, slots[-1], scratch)
-            times[row] = text_seconds(at, end, date_style)
+        time, spans[row, 2], spans[row, 3] = slots[-1], 0, 0
+        if time >= 0 and LITERAL <= tokens[time, 2] <= ESCAPED:
+            spans[row, 2], spans[row, 3] = tokens[time, 0] - base, tokens[time, 1] - base
+    keep_until_here(owned)

@@ -19,7 +19,7 @@ from stream_iforest.decode.numbers import (
     PLUS,
     POINT,
     ZERO,
-    count_digits,
+    marks_not_digit,
 )
 from stream_iforest.decode.text import SPACE
 from stream_iforest.kernel import inlined, kernel
@@ -43,7 +43,7 @@ def skip_space(at: int, end: int) -> int:
 def _digits_end(start: int, end: int) -> int:
     at = start
     while True:
-        count = count_digits(word_at(at, end))
+        count = first_marked(marks_not_digit(word_at(at, end)))
         at += count
         if count < 8:
             return at if at > start else INVALID
@@ -127,6 +127,14 @@ def string_end(at: int, end: int) -> tuple[int, bool]:
             escaped |= byte_at(at, end) == BACKSLASH
             at, _ = _read_character(at, end)
     return at, escaped
+
+
+@inlined
+def is_utf8(at: int, end: int) -> bool:
+    while INVALID < at < end:
+        plain = first_marked(word_at(at, end) & HIGH_BITS)
+        at = at + 8 if plain == 8 else _read_character(at + plain, end)[0]
+    return at != INVALID
 
 
 @kernel

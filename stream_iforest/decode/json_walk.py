@@ -13,8 +13,16 @@ from stream_iforest.decode.json_tokens import (
     unescape,
 )
 from stream_iforest.decode.limits import DEPTH, VALUES_IN_EVENT
-from stream_iforest.decode.machine import Word, address_of, byte_at, word
-from stream_iforest.decode.numbers import ZERO
+from stream_iforest.decode.machine import (
+    Word,
+    address_of,
+    byte_at,
+    leading,
+    load_word,
+    word,
+    word_at,
+)
+from stream_iforest.decode.numbers import LOWER_CASE, ZERO
 from stream_iforest.decode.text import ROOT, mix, path_hash
 from stream_iforest.kernel import inlined, kernel
 from stream_iforest.records import Bytes, Ints
@@ -25,7 +33,7 @@ ABSENT, LITERAL, STRING, ESCAPED, OBJECT, ARRAY = range(6)
 UNWANTED, WHOLE = range(2)
 TOO_DEEP, TOO_WIDE = INVALID - 1, INVALID - 2
 
-_OPEN_OBJECT, _CLOSE_OBJECT, _OPEN_ARRAY, _COMMA, _COLON = b"{}[,:"
+_OPEN_OBJECT, _CLOSE_OBJECT, _COMMA, _COLON = b"{},:"
 
 
 @kernel
@@ -47,7 +55,7 @@ def slot_table(paths: Sequence[str], first_slot: int) -> Ints:
 
 
 @inlined
-def _slot_of(table: Ints, path: Word) -> Word:
+def slot_of(table: Ints, path: Word) -> Word:
     last = word(len(table) - 1)
     place = path & last
     while table[place, 0] != np.int64(path) and table[place, 1] != UNWANTED:
@@ -56,13 +64,13 @@ def _slot_of(table: Ints, path: Word) -> Word:
 
 
 @inlined
-def _item_hash(parent: Word, index: int) -> Word:
+def item_hash(parent: Word, index: int) -> Word:
     """As `path_hash` gives for the index in digits."""
     digits, size = word(ZERO + index % 10), 1
     while index >= 10:
         index //= 10
         digits, size = digits << word(8) | word(ZERO + index % 10), size + 1
-    return mix(parent + word(size), digits << word(64 - 8 * size))
+    return mix(parent + word(size), leading(digits, size))
 
 
 @inlined
@@ -83,12 +91,37 @@ def _read_key(at: int, end: int, parent: Word, scratch: int) -> tuple[int, Word]
 
 
 @inlined
+def _read_lead(
+    at: int, end: int, parent: Word, members: int, closer: int, scratch: int
+) -> tuple[int, Word]:
+    """Pass what stands before a member's value: a comma, a key. Returns its start and path."""
+    if members > 0:
+        if byte_at(at, end) != _COMMA:
+            return INVALID, parent
+        at = skip_space(at + 1, end)
+    if closer == _CLOSE_OBJECT:
+        return _read_key(at, end, parent, scratch)
+    return at, item_hash(parent, members)
+
+
+@inlined
+def _repeats(at: int, end: int, earlier: int, size: int) -> bool:
+    """Whether the text at `at` starts as the `size` bytes at `earlier` do."""
+    if at + size > end:
+        return False
+    while size > 8 and load_word(at) == load_word(earlier):
+        at, earlier, size = at + 8, earlier + 8, size - 8
+    return size <= 8 and leading(word_at(at, end) ^ word_at(earlier, earlier + size), size) == 0
+
+
+@inlined
 def walk(
-    at: int, end: int, table: Ints, tokens: Ints, stack: Ints, scratch: int
+    at: int, end: int, table: Ints, tokens: Ints, stack: Ints, leads: Ints, scratch: int
 ) -> tuple[int, int]:
     """Fill `tokens` from the value at `at`. Returns its end, or why it is refused, and its members.
 
-    `stack` has a row (path, members so far, closing byte) for each enclosing value.
+    `stack` has a row (path, members so far, closing byte) for each enclosing value. Events repeat
+    their keys, so `leads` keeps, by place, the last (place, address, size, path, slot) of a lead.
     """
     for unseen in range(len(tokens)):
         tokens[unseen, 2] = ABSENT
@@ -97,7 +130,7 @@ def walk(
     depth = members = closer = outer_members = 0
     for _ in range(VALUES_IN_EVENT + 1):
         first, start = byte_at(at, end), at
-        if first in (_OPEN_OBJECT, _OPEN_ARRAY):
+        if first | LOWER_CASE == _OPEN_OBJECT:  # or an array
             if depth == DEPTH:
                 return TOO_DEEP, 0
             stack[depth, 0], stack[depth, 1], stack[depth, 2] = np.int64(parent), members, closer
@@ -123,16 +156,21 @@ def walk(
         if depth == 0:
             return at, outer_members
 
-        if members > 0:
-            if byte_at(at, end) != _COMMA:
-                return INVALID, 0
-            at = skip_space(at + 1, end)
-        if closer == _CLOSE_OBJECT:
-            at, path = _read_key(at, end, parent, scratch)
+        place = np.int64(parent) + 2 * members + (closer == _CLOSE_OBJECT)
+        row = word(place >> 1 & len(leads) - 1)
+        if leads[row, 0] == place and _repeats(at, end, leads[row, 1], leads[row, 2]):
+            at, path, slot = (
+                skip_space(at + leads[row, 2], end),
+                word(leads[row, 3]),
+                word(leads[row, 4]),
+            )
+        else:
+            start = at
+            at, path = _read_lead(at, end, parent, members, closer, scratch)
             if at == INVALID:
                 return INVALID, 0
-        else:
-            path = _item_hash(parent, members)
+            slot = slot_of(table, path)
+            leads[row, 0], leads[row, 1], leads[row, 2] = place, start, at - start
+            leads[row, 3], leads[row, 4] = np.int64(path), np.int64(slot)
         members += 1
-        slot = _slot_of(table, path)
     return TOO_WIDE, 0

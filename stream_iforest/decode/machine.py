@@ -37,7 +37,7 @@ def load_byte(builder: Any, at: Any) -> Any:
 
 
 @_operation(types.uint64(types.int64))
-def _load_word(builder: Any, at: Any) -> Any:
+def load_word(builder: Any, at: Any) -> Any:
     return builder.load(builder.inttoptr(at, _WORD.as_pointer()), align=1)
 
 
@@ -73,6 +73,18 @@ def float_of(builder: Any, bits: Any) -> Any:
     return builder.bitcast(bits, ir.DoubleType())
 
 
+@_operation(types.float64(types.uint64))
+def single_of(builder: Any, bits: Any) -> Any:
+    """The value of a 32-bit float."""
+    single = builder.bitcast(builder.trunc(bits, ir.IntType(32)), ir.FloatType())
+    return builder.fpext(single, ir.DoubleType())
+
+
+@_operation(types.uint64(types.uint64))
+def reversed_bytes(builder: Any, eight: Any) -> Any:
+    return builder.bswap(eight)
+
+
 def _borrow(context: Any, array: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         view = context.make_array(array)(context, builder, value=arguments[0])
@@ -82,8 +94,10 @@ def _borrow(context: Any, array: Any) -> Any:
     return array(array), emit
 
 
-# An argument of a kernel without its reference count, which each call of a helper would update.
+# An array without its reference count, which each call of a helper would update.
 borrowed = intrinsic(_borrow)
+# numba frees an array after its last use, and a borrowed view or an address does not count as one.
+keep_until_here = intrinsic(lambda context, value: (types.void(value), lambda *_: None))
 
 
 @inlined
@@ -102,12 +116,19 @@ def word_at(at: int, end: int) -> Word:
     """Eight bytes from `at`, the first in the lowest place, with zeros past the end."""
     spare = 8 * (at + 8 - end)
     if spare <= 0:
-        return _load_word(at)
+        return load_word(at)
     if spare >= 64:
         return word(0)
     if at & (_PAGE - 1) > _PAGE - 8:  # the next page may not be ours to read
-        return _load_word(end - 8) >> word(spare)
-    return _load_word(at) << word(spare) >> word(spare)
+        return load_word(end - 8) >> word(spare)
+    return load_word(at) << word(spare) >> word(spare)
+
+
+@inlined
+def leading(eight: Word, count: int) -> Word:
+    """Only the first `count` bytes, moved to the highest places."""
+    half = word(32 - 4 * count)  # in two steps, as a shift by 64 is undefined
+    return eight << half << half
 
 
 @inlined

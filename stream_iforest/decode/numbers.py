@@ -16,6 +16,8 @@ from stream_iforest.decode.machine import (
     first_marked,
     float_of,
     high_product,
+    keep_until_here,
+    leading,
     leading_zeros,
     load_byte,
     word,
@@ -44,26 +46,49 @@ _FIVES = np.array(
 
 
 @inlined
-def count_digits(eight: Word) -> int:
-    """How many of the first bytes are digits."""
+def marks_not_digit(eight: Word) -> Word:
+    """Marks each byte that is no digit, up to the first that is not ASCII."""
     places = eight ^ (EACH_BYTE * word(ZERO))
-    return first_marked(((places + EACH_BYTE * word(0x76)) | places) & HIGH_BITS)
+    return ((places + EACH_BYTE * word(0x76)) | places) & HIGH_BITS
 
 
 @inlined
-def read_digits(at: int, end: int, total: Word) -> tuple[int, Word]:
+def _value_of(eight: Word, count: int) -> Word:
+    """The number that the first `count` bytes spell, three multiplications for all eight."""
+    digits = leading(eight & (EACH_BYTE * word(15)), count)
+    pairs = (digits * word(2561) >> word(8)) & word(0x00FF_00FF_00FF_00FF)
+    fours = (pairs * word(6_553_601) >> word(16)) & word(0x0000_FFFF_0000_FFFF)
+    return fours * word(42_949_672_960_001) >> word(32)
+
+
+@inlined
+def _read_digits(at: int, end: int, total: Word) -> tuple[int, Word]:
     """Append a run of digits to `total`, modulo 2**64. Returns the run's end and the total."""
     while True:
         eight = word_at(at, end)
-        count = count_digits(eight)
-        half = word(32 - 4 * count)
-        digits = (eight & (EACH_BYTE * word(15))) << half << half
-        pairs = (digits * word(2561) >> word(8)) & word(0x00FF_00FF_00FF_00FF)
-        fours = (pairs * word(6_553_601) >> word(16)) & word(0x0000_FFFF_0000_FFFF)
-        total = total * _TENS[word(count)] + (fours * word(42_949_672_960_001) >> word(32))
-        at += count
+        count = first_marked(marks_not_digit(eight))
+        at, total = at + count, total * _TENS[word(count)] + _value_of(eight, count)
         if count < 8:
             return at, total
+
+
+@inlined
+def short_number(at: int, end: int) -> float:
+    """Most numbers are a few digits and perhaps a point, which takes no loop. Else NaN."""
+    negative = load_byte(at) == MINUS
+    size = end - at - negative
+    if size > 8:
+        return np.nan
+    eight = word_at(at + negative, end)
+    marks = marks_not_digit(eight)
+    whole, before = first_marked(marks), ((marks & -marks) >> word(7)) - word(1)
+    pointed = (eight & ~before & (marks ^ marks - word(1))) == (before + word(1)) * word(POINT)
+    count = size - (whole < size)
+    eight = eight & before | eight >> word(8) & ~before
+    if (first_marked(marks_not_digit(eight)) != count) | (count == 0) | (whole < size) & ~pointed:
+        return np.nan
+    digits = np.int64(_value_of(eight, count))
+    return (-digits if negative else digits) / _EXACT_TENS[word(count - whole)]  # type: ignore[no-any-return]
 
 
 @inlined
@@ -83,9 +108,10 @@ def _nearest_float(digits: Word, power: int) -> float:
     if below == half or below == half - word(1):  # the true product is up to 2 more
         return np.nan
     exponent = (217_706 * power >> 16) + 1085 + top - shift
-    return float_of(
+    value: float = float_of(
         (word(exponent) << word(52)) + ((product >> word(9 + top)) + word(1) >> word(1))
     )
+    return value
 
 
 @kernel
@@ -102,7 +128,9 @@ def _slowly_nearest_float(at: int, end: int, power: int) -> float:
     for place in range(size + 13, size + 1, -1):
         text[place] = ZERO + power % 10
         power //= 10
-    return _strtod(address_of(text), 0) + text[-1]  # type: ignore[no-any-return]  # keeps `text` alive
+    value: float = _strtod(address_of(text), 0)
+    keep_until_here(text)
+    return value
 
 
 @inlined
@@ -117,16 +145,16 @@ def integer_code(value: float, magnitude: Word) -> Word:
     return bits + (magnitude - kept) * ODD
 
 
-@inlined
+@kernel
 def read_number(at: int, end: int) -> tuple[float, Word]:
     """The value and code of the number that fills the text, or NaN if it is none."""
     sign = byte_at(at, end)
     start = at + ((sign == MINUS) | (sign == PLUS))
-    at, digits = read_digits(start, end, word(0))
+    at, digits = _read_digits(start, end, word(0))
     count, power, whole = at - start, 0, at == end
     if byte_at(at, end) == POINT:
         fraction = at + 1
-        at, digits = read_digits(fraction, end, digits)
+        at, digits = _read_digits(fraction, end, digits)
         count, power = count + at - fraction, fraction - at
     stop = at
     if byte_at(at, end) | LOWER_CASE == LETTER_E:

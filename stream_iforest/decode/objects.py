@@ -67,6 +67,8 @@ def _regular(value: Any, depth: int) -> Any:
         return msgspec.Raw(json.dumps(value))
     if isinstance(value, int) and value.bit_length() > 14_000:  # Python refuses to write it
         return msgspec.Raw("Infinity")
+    if isinstance(value, msgspec.Struct):
+        return _regular(msgspec.to_builtins(value, enc_hook=_builtin), depth)
     if isinstance(value, np.generic | np.ndarray | Mapping):
         return _regular(_builtin(value), depth)
     try:

@@ -1,10 +1,11 @@
-"""Protobuf events as dicts. A field that is not sent has its default, unless it is optional."""
+"""Protobuf events. A field that is not sent has its default, unless it is optional."""
 
 import functools
 import operator
 from collections.abc import Callable
 from typing import Any
 
+import msgspec
 from google.protobuf import json_format, message_factory
 from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import DecodeError
@@ -53,10 +54,12 @@ def indexed_reader(file: Any) -> Reader:
             choices = kind.nested_types
         return _reader(kind)
 
+    first = reader_at(()) if file.message_types_by_name else _refuse_unnamed
+
     def read(message: bytes) -> Any:
         try:
             if message[0] == 0:
-                return reader_at(())(message[1:])
+                return first(message[1:])
             indexes, size = _indexes(message)
             return reader_at(indexes)(message[size:])
         except IndexError:
@@ -96,18 +99,31 @@ def _converter(kind: Any) -> Converter:
         return operator.attrgetter("value")
     if kind.full_name in _WELL_KNOWN:
         return functools.partial(_or_null, _WELL_KNOWN[kind.full_name])
-    fields = [(field.name, field.has_presence, _field_converter(field)) for field in kind.fields]
+    names = {f"field{place}": field.name for place, field in enumerate(kind.fields)}
+    event = msgspec.defstruct("Event", names, rename=names, gc=False)  # far cheaper than a dict
+    values_of = _getter(list(names.values()))
+    special = [
+        (at, f.name, f.has_presence, _field_converter(f)) for at, f in enumerate(kind.fields)
+    ]
+    special = [each for each in special if any(each[2:])]
 
-    def convert(message: Any) -> dict[str, Any]:
-        event = {}
-        for name, optional, change in fields:
+    def convert(message: Any) -> Any:
+        values = list(values_of(message))
+        for place, name, optional, change in special:
             if optional and not message.HasField(name):
-                event[name] = None
-            else:
-                event[name] = change(getattr(message, name)) if change else getattr(message, name)
-        return event
+                values[place] = None
+            elif change:
+                values[place] = change(values[place])
+        return event(*values)
 
     return convert
+
+
+def _getter(names: list[str]) -> Converter:
+    """`attrgetter` gives a tuple only for several names."""
+    if len(names) > 1:
+        return operator.attrgetter(*names)
+    return lambda message: [getattr(message, name) for name in names]
 
 
 def _or_null(convert: Converter, message: Any) -> Any:

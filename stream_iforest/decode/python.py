@@ -1,18 +1,19 @@
 """Events from what a Python program holds: dicts, a data frame or an array."""
 
+import functools
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from stream_iforest.decode.arrays import ArrayEvents, column_names
-from stream_iforest.decode.columns import read_only
+from stream_iforest.decode.columns import packed
 from stream_iforest.decode.framing import Part
-from stream_iforest.decode.json_events import JsonEvents, packed
+from stream_iforest.decode.json_events import JsonEvents
 from stream_iforest.decode.objects import to_json, to_lines
 from stream_iforest.errors import UserError
 from stream_iforest.paths import BARE_VALUE
-from stream_iforest.records import Bytes, Cells, Events, Ints, Messages
+from stream_iforest.records import Bytes, Cells, Events, Floats, Ints, Messages
 from stream_iforest.settings.input import InputSettings
 
 _NEWLINE = ord("\n")
@@ -52,19 +53,29 @@ def lines_of(events: list[Any]) -> tuple[Bytes, Ints]:
     text = to_lines(events)
     if text is None:
         return packed([to_lines([event]) or b"" for event in events])
-    buffer = read_only(text)
+    buffer = np.frombuffer(text, np.uint8)
     if len(events) == 1:
-        return buffer, np.array([(0, len(text))])
+        return buffer, _one_span(len(text)).copy()
     edges = np.concatenate([[0], np.flatnonzero(buffer == _NEWLINE) + 1])
     return buffer, np.column_stack([edges[:-1], edges[1:]])
 
 
 def unkeyed(buffer: Bytes, spans: Ints, first_offset: int) -> Messages:
     """Messages that have neither keys nor times, as those of a file do."""
-    keys, times = np.empty_like(spans), np.empty(len(spans))
-    keys.fill(-1)
-    times.fill(np.nan)
-    return Messages(buffer, spans, keys, np.arange(first_offset, first_offset + len(spans)), times)
+    keys, times = _nothing(len(spans))
+    offsets = np.arange(first_offset, first_offset + len(spans))
+    return Messages(buffer, spans, keys, offsets, times.copy())
+
+
+# Making these anew would be a third of the cost of one dict.
+@functools.lru_cache(maxsize=4)
+def _nothing(count: int) -> tuple[Ints, Floats]:
+    return np.full((count, 2), -1), np.full(count, np.nan)
+
+
+@functools.lru_cache(maxsize=1024)
+def _one_span(size: int) -> Ints:
+    return np.array([(0, size)])
 
 
 def _from_objects(
@@ -95,7 +106,7 @@ def _from_array(
         array.dtype.kind in "iu" and -(2**53) < array.min(initial=0) <= array.max(initial=0) < 2**53
     )
     if array.ndim == 2 and exact and not np.ma.isMaskedArray(array):
-        return ArrayEvents(array, settings, first_offset)
+        return ArrayEvents(array, column_names(array.shape[1]), settings, first_offset)
     return _from_objects(array.tolist(), settings, paths, first_offset)
 
 
@@ -109,6 +120,9 @@ def _from_frame(
     if hasattr(frame, "iloc"):
         if settings.time in frame.index.names and settings.time not in (None, *frame.columns):
             frame = frame.reset_index(settings.time)
+        if set(frame.dtypes.tolist()) == {np.dtype(float)}:  # Arrow takes a millisecond a call
+            names = tuple(map(str, frame.columns.tolist()))
+            return ArrayEvents(frame.to_numpy(), names, settings, first_offset)
         try:
             frame = pa.Table.from_pandas(frame, preserve_index=False, nthreads=1)
         except (pa.ArrowException, OverflowError, ValueError):  # such as a column of mixed types

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from stream_iforest.decode import columns
 from stream_iforest.decode.objects import strict
-from stream_iforest.decode.times import DATE_STYLES, WORDY, wordy_seconds
+from stream_iforest.decode.times import DATE_STYLES
 from stream_iforest.records import BOOLEAN, NUMBER, TEXT, Bytes, Cells, Events, Ints
 from stream_iforest.settings.input import InputSettings
 
@@ -63,10 +63,11 @@ class TableEvents(Events):
         elif _is_numeric(column):
             self.times = columns.times_from_numbers(self.cells((path,)).values[:, 0], date_style)
         else:
-            self.times = columns.times_from_texts(*_texts(column), date_style)
-            wordy = np.flatnonzero(self.times == WORDY)
-            texts = column.take(wordy).to_pylist()
-            self.times[wordy] = [wordy_seconds(str(text), date_style) for text in texts]
+            self.times = columns.times_from_texts(
+                *_texts(column),
+                date_style,
+                lambda rows: list(map(str, column.take(rows).to_pylist())),
+            )
 
 
 def _leaves(names: list[str], arrays: list[Any]) -> Iterator[tuple[str, Any]]:
@@ -103,7 +104,8 @@ def _finish(column: Any, place: int, cells: Cells) -> None:
         integers = column.fill_null(0).to_numpy()
         columns.mark_long_integers(integers, place, cells.codes)
     elif not _is_numeric(column):
-        columns.fill_from_texts(*_texts(column), place, *cells)
+        buffer, spans = _texts(column)
+        columns.fill_from_texts(buffer, spans, place, *cells)
 
 
 def _naturals(column: Any, untyped: bool) -> list[Any]:
@@ -119,7 +121,7 @@ def _naturals(column: Any, untyped: bool) -> list[Any]:
     if not untyped and not pa.types.is_decimal(column.type):
         return strict(values)  # type: ignore[no-any-return]
     cells = columns.empty_cells(len(column), 1)
-    columns.fill_from_texts(*_texts(column), 0, *cells)
+    _finish(column, 0, cells)
     numbers, kinds = cells.values[:, 0].tolist(), cells.kinds[:, 0].tolist()
     return list(map(_natural, map(str, values), numbers, kinds))
 

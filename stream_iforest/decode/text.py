@@ -8,14 +8,23 @@ from stream_iforest.decode.machine import (
     bits_of,
     first_marked,
     high_product,
+    leading,
     load_byte,
     marks_equal,
     spelled,
     word,
     word_at,
 )
-from stream_iforest.decode.numbers import LOWER_CASE, MINUS, ODD, PLUS, POINT, read_number
-from stream_iforest.kernel import inlined
+from stream_iforest.decode.numbers import (
+    LOWER_CASE,
+    MINUS,
+    ODD,
+    PLUS,
+    POINT,
+    read_number,
+    short_number,
+)
+from stream_iforest.kernel import inlined, kernel
 from stream_iforest.records import BOOLEAN, MISSING, NUMBER, TEXT, UNUSABLE
 
 SPACE = ord(" ")
@@ -40,8 +49,7 @@ def path_hash(parent: Word, at: int, end: int) -> Word:
     while True:
         eight = word_at(at, end)
         size = min(first_marked(marks_equal(eight, POINT)), end - at)
-        half = word(32 - 4 * size)
-        parent = mix(parent + word(size), eight << half << half)
+        parent = mix(parent + word(size), leading(eight, size))
         if size < 8 and at + size == end:
             return parent
         at += size + (size < 8)
@@ -68,6 +76,12 @@ def _folded(at: int, end: int) -> Word:
 @inlined
 def text_cell(at: int, end: int) -> tuple[float, Word, int]:
     """The value, code and kind of a text."""
+    value = short_number(at, end) if at < end else np.nan
+    return (value, bits_of(value), NUMBER) if value == value else _any_cell(at, end)
+
+
+@kernel
+def _any_cell(at: int, end: int) -> tuple[float, Word, int]:
     at, end = trimmed(at, end)
     if at == end:
         return np.nan, NO_CODE, MISSING

@@ -51,9 +51,9 @@ def epoch_seconds(number: float, style: int) -> float:
 
 
 @inlined
-def _integer(at: int, end: int, most: int) -> tuple[int, int]:
-    """Up to `most` digits: where they end, and their value."""
-    total, end = 0, min(end, at + most)
+def _integer(at: int, end: int) -> tuple[int, int]:
+    """Where some digits end, and their value."""
+    total = 0
     while ZERO <= byte_at(at, end) <= ZERO + 9:
         total = total * 10 + byte_at(at, end) - ZERO
         at += 1
@@ -63,12 +63,12 @@ def _integer(at: int, end: int, most: int) -> tuple[int, int]:
 @inlined
 def _read_date(start: int, end: int, style: int) -> tuple[int, float]:
     """Three numbers: where they end, and their midnight."""
-    at, first = _integer(start, end, 4)
+    at, first = _integer(start, min(end, start + 4))
     separator, year_first = byte_at(at, end), at - start == 4
     if separator != MINUS and separator != _SLASH and separator != POINT:
         return at, WORDY
-    middle_end, middle = _integer(at + 1, end, 2)
-    at, last = _integer(middle_end + 1, end, 4)
+    middle_end, middle = _integer(at + 1, min(end, at + 3))
+    at, last = _integer(middle_end + 1, min(end, middle_end + 5))
     if byte_at(middle_end, end) != separator or at == middle_end + 1:
         return at, WORDY
     if year_first:
@@ -85,18 +85,18 @@ def _read_date(start: int, end: int, style: int) -> tuple[int, float]:
 @inlined
 def _read_clock(start: int, end: int) -> tuple[int, int]:
     """A time of day: where it ends, and its microseconds, or -1."""
-    at, hour = _integer(start, end, 2)
+    at, hour = _integer(start, min(end, start + 2))
     minute = second = micros = 0
     if byte_at(at, end) == _COLON:
-        at, minute = _integer(at + 1, end, 2)
+        at, minute = _integer(at + 1, min(end, at + 3))
     if byte_at(at, end) == _COLON:
-        at, second = _integer(at + 1, end, 2)
+        at, second = _integer(at + 1, min(end, at + 3))
         if byte_at(at, end) == POINT or byte_at(at, end) == _COMMA:
             fraction = at + 1
-            at, micros = _integer(fraction, end, 6)
+            at, micros = _integer(fraction, min(end, fraction + 6))
             for _ in range(at, fraction + 6):
                 micros *= 10
-            at, _ = _integer(at, end, 12)
+            at, _ = _integer(at, end)
     at += byte_at(at, end) == SPACE
     half = word_at(at, min(end, at + 2)) | word(0x2020)
     if half in (_AM, _PM):
@@ -112,8 +112,8 @@ def _read_zone(at: int, end: int) -> float:
     at += byte_at(at, end) == SPACE
     sign, ahead = byte_at(at, end), 0
     if sign in (PLUS, MINUS):
-        at, hours = _integer(at + 1, end, 2)
-        at, minutes = _integer(at + (byte_at(at, end) == _COLON), end, 2)
+        at, hours = _integer(at + 1, min(end, at + 3))
+        at, minutes = _integer(at + (byte_at(at, end) == _COLON), min(end, at + 3))
         ahead = (hours * 3600 + minutes * 60) * (1 if sign == PLUS else -1)
     elif sign | LOWER_CASE == _LETTER_Z:
         at += 1
@@ -124,7 +124,7 @@ def _read_zone(at: int, end: int) -> float:
     return float(ahead) if at >= end or named else WORDY
 
 
-@kernel
+@inlined
 def text_seconds(at: int, end: int, style: int) -> float:
     """The time that a text of digits and signs gives; else WORDY, or NaN if it can be none."""
     at, end = trimmed(at, end)

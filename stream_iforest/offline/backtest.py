@@ -29,25 +29,25 @@ def backtest(
     """Fill the folder `out`. Returns the summary, and with a label the tables that judge it."""
     if any(source.holds(out / name) for name in _STREAMED):
         raise UserError(f"the outputs in {out} are among the input; choose another --out")
-    report, encoder = Report(source.name), msgspec.json.Encoder()
+    report, encode = Report(source.name), msgspec.json.Encoder().encode_lines
     summary, labels = Summary(report), Labels(label) if label else None
     batches = iter(source)  # a file that cannot be read leaves earlier outputs as they are
     with ExitStack() as stack:
         try:
             out.mkdir(parents=True, exist_ok=True)
             (out / REPORT).unlink(missing_ok=True)
-            scores, *files = (stack.enter_context((out / name).open("wb")) for name in _STREAMED)
+            files = [stack.enter_context((out / name).open("wb")) for name in _STREAMED]
         except OSError as error:
             raise UserError(f"cannot write into {out}: {error.strerror}") from None
+        scores, alerts, incidents, rejects = files
         scores.write(HEADER)
         for decode in batches:
             events = decode(detector.paths)
             result = detector.process(events)
             scores.write(score_lines(result))
-            for file, records in zip(
-                files, (result.alerts, result.incidents, result.rejects), strict=True
-            ):
-                file.write(encoder.encode_lines(records))
+            alerts.write(encode(result.alerts))
+            incidents.write(encode(result.incidents))
+            rejects.write(encode(result.rejects))
             summary.add(events, result)
             if labels:
                 labels.add(events, result)

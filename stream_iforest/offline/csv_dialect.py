@@ -23,7 +23,8 @@ def separator_of(lines: list[str]) -> str:
         return likely[0]
     from clevercsv import Detector
 
-    dialect = Detector().detect("\n".join(lines)[:32_000], delimiters=likely)
+    sample = "\n".join(lines)[:32_000].replace("\0", "")  # which CleverCSV refuses
+    dialect = Detector().detect(sample, delimiters=likely)
     return str(dialect.delimiter) if dialect and dialect.delimiter in likely else likely[0]
 
 

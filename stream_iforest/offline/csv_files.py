@@ -29,7 +29,7 @@ _TOTALS = re.compile(r'\W*((grand )?totals?|sum|summe|gesamt):?"?\s*[,;\t|]', re
 def csv_batches(blocks: Iterator[bytes], settings: InputSettings, offset: int) -> Iterator[Batch]:
     texts = map(_as_text, whole_lines(blocks))
     head = next(texts, "")
-    if len(re.findall("[\x01-\x08]", head[:4096])) > 40:
+    if len(re.findall("[\x01-\x08]", head[:4096])) > 5 + len(head[:4096]) // 100:
         raise UserError("it is not text, and its name does not end in a format that is known")
     layout = layout_of(head)
     if layout is None:

@@ -19,6 +19,7 @@ _DIGITS = {
     mark: re.compile(rf"(\d*|[1-9]\d{{0,2}}(?:[{other}'\s]\d{{3}})+)(?:[{mark}](\d*))?")
     for mark, other in (".,", ",.")
 }
+_SAMPLE_CELLS = 5000
 _PLAIN = b"0123456789-+eENA"
 
 
@@ -33,8 +34,9 @@ class Style(NamedTuple):
 def styles_of(layout: Layout, mark: str | None) -> dict[int, Style]:
     """By place, the columns that hold numbers, or nothing yet."""
     shown: dict[int, list[re.Match[str]]] = {}
+    sample = layout.sample[: 5 + _SAMPLE_CELLS // len(layout.names)]
     for place in range(len(layout.names)):
-        cells = [row[place] for row in layout.sample if place < len(row)]
+        cells = [row[place] for row in sample if place < len(row)]
         cells = [cell for cell in cells if cell.lower() not in ("", "na", "n/a", "null", "nan")]
         found = [match for match in map(_SHOWN.fullmatch, cells) if match and _readings(match)]
         if 2 * len(found) >= len(cells):
@@ -63,7 +65,8 @@ def _readings(match: re.Match[str]) -> dict[str, str]:
     """The digits in plain spelling, under each decimal mark that they can have."""
     found = {mark: pattern.fullmatch(match["digits"]) for mark, pattern in _DIGITS.items()}
     return {
-        mark: re.sub(r"\D", "", parts[1]) + (f".{parts[2]}" if parts[2] is not None else "")
+        mark: "".join(filter(str.isdecimal, parts[1]))
+        + (f".{parts[2]}" if parts[2] is not None else "")
         for mark, parts in found.items()
         if parts
     }

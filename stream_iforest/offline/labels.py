@@ -2,6 +2,7 @@
 
 import functools
 import math
+from typing import Any
 
 import numpy as np
 from msgspec import structs
@@ -91,7 +92,7 @@ class Labels:
                 for n in PER_DAY
                 if n < events_per_day / 10
             }
-        flagged = {"as run": self._flagged}
+        flagged: dict[str, Any] = {"as run": self._flagged}
         flagged |= {name: counts[rarity > -math.log10(x)].sum(axis=0) for name, x in shares.items()}
         rows = [[name, count(caught), count(false)] for name, (false, caught) in flagged.items()]
         columns = ["Budget", "Anomalies caught", "Others flagged"]

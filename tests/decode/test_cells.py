@@ -29,10 +29,7 @@ def test_floats_of_every_size_are_exact(rng, spelling):
 def test_numbers_halfway_between_two_floats_round_to_even(rng):
     texts = []
     with decimal.localcontext(prec=2000):
-        for low in (rng.random(1500) * 2.0 ** rng.integers(45, 70, 1500)).tolist() + [
-            5e-324,
-            1e300,
-        ]:
+        for low in [*(rng.random(1500) * 2.0 ** rng.integers(45, 70, 1500)), 5e-324, 1e300]:
             middle = (decimal.Decimal(low) + decimal.Decimal(math.nextafter(low, math.inf))) / 2
             texts += [f"{each:e}" for each in (middle, middle.next_plus(), middle.next_minus())]
     assert_read_as_python_does(texts)

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stream_iforest.decode import Decoder, json_scan, limits
-from stream_iforest.decode.json_events import packed
+from stream_iforest.decode.columns import packed
 from stream_iforest.paths import leaves
 from stream_iforest.records import UNUSABLE
 from tests.support.decoding import (

@@ -2,13 +2,23 @@ import json
 from datetime import UTC, datetime
 
 import msgpack
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from stream_iforest.decode import Decoder, limits
+from stream_iforest.decode.library_formats import decode_with
+from stream_iforest.decode.msgpack_events import read_msgpack
 from stream_iforest.paths import leaves
-from tests.support.decoding import assert_same_cells, decode, everything, input_settings, places
+from tests.support.decoding import (
+    assert_same_cells,
+    decode,
+    everything,
+    input_settings,
+    messages,
+    places,
+)
 from tests.support.fuzzing import FUZZ_ROUNDS, assert_damage_is_contained, mutated
 
 scalars = st.none() | st.booleans() | st.integers(-(2**63), 2**64 - 1) | st.floats() | st.text()
@@ -30,6 +40,49 @@ def test_msgpack_equals_json(rows):
     )
     assert_same_cells(ours.cells(paths), expected.cells(paths))
     assert everything(ours) == everything(expected)
+
+
+@pytest.mark.parametrize("time", ["t", "a"])
+def test_the_kernel_equals_the_library(rng, time):
+    numbers = [
+        sign * 2**power + step
+        for sign in (1, -1)
+        for power in (0, 5, 7, 15, 31, 53, 62)
+        for step in (-1, 1)
+    ]
+    rows = [
+        {"a": number, "b": [number / 3, {"c": str(number)}], "t": "2027-01-02"}
+        for number in [*numbers, 2**64 - 1]
+    ]
+    rows += [{"a": "ü" * size, "b.0": True, "t": "2 Jan 2027"} for size in (1, 20, 200)]
+    rows += [
+        {"a": [None] * 16, "b": dict.fromkeys(map(str, range(16)), False)},
+        {},
+        {"schema": None, "payload": {"a": 1}},
+    ]
+    samples = [
+        msgpack.packb(row, use_single_float=single) for row in rows for single in (False, True)
+    ]
+    values = [*samples, None, *mutated(rng, samples, FUZZ_ROUNDS // 4)]
+    batch, settings = (
+        messages(values, list(map(str, range(len(values))))),
+        input_settings(format="msgpack", time=time),
+    )
+    paths = ("a", "b.0", "b.1.c", "b.15", "$key")
+    ours, expected = (
+        Decoder(settings).decode(batch, paths),
+        decode_with(read_msgpack, batch, settings, paths),
+    )
+    assert (places(ours), ours.refusals, ours.skipped) == (
+        places(expected),
+        expected.refusals,
+        expected.skipped,
+    )
+    assert everything(ours) == everything(expected)
+    assert list(map(ours.key, range(len(ours)))) == list(map(str, expected.offsets))
+    np.testing.assert_array_equal(ours.times, expected.times)
+    for wanted in (paths, ("t",)):
+        assert_same_cells(ours.cells(wanted), expected.cells(wanted))
 
 
 def test_timestamps_and_keys_that_are_not_text():

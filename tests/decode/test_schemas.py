@@ -205,9 +205,15 @@ def test_a_local_avro_schema_reads_plain_and_framed_messages(tmp_path):
 def test_a_local_proto_file_reads_plain_and_framed_messages(protos):
     path, payment, _ = protos
     plain = payment(a=2.5).SerializeToString()
-    values = [plain, b"\0\0\0\0\1\0" + plain, b"", None]
+    values = [
+        plain,
+        b"\0\0\0\0\1\0" + plain,
+        b"",
+        None,
+        payment(a=float("inf")).SerializeToString(),
+    ]
     events = decode(values, format="protobuf", schema_file=path, message="Payment")
-    assert_cells(events.cells(("a",)), [[2.5], [2.5], [0]])
+    assert_cells(events.cells(("a",)), [[2.5], [2.5], [0], ["inf"]])
     assert "input.message" in decode(values, format="protobuf", schema_file=path).refusals[0].reason
 
 

@@ -74,6 +74,7 @@ def test_as_people_save_it(tmp_path, way):
         ('a,b\n1,"x\n\n""y"""\n2,5" nail\n', [{"a": 1, "b": 'x\n\n"y"'}, {"a": 2, "b": '5" nail'}]),
         ('"a\nlong",b\n1,2\n', [{"a\nlong": 1, "b": 2}]),
         ("a,b\n1\n2\n3,4\n", [{"a": 1, "b": None}, {"a": 2, "b": None}, {"a": 3, "b": 4}]),
+        ("a,b;c\nx\0,y;z\n", [{"a": "x\0", "b;c": "y;z"}]),
         ("a;b\n1.2.3.4;1,5\n", [{"a": "1.2.3.4", "b": 1.5}]),
     ],
 )
