@@ -76,7 +76,7 @@ def peer(folder: Path, name: str) -> Cost:
 
 @click.command(help=__doc__)
 @click.option("--rows", default=7_500_000)
-@click.option("--long", is_flag=True, help="Also 100M rows, without the peers.")
+@click.option("--long", is_flag=True, help="Also H2O, which takes many minutes, and 100M rows.")
 def main(rows: int, long: bool) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
@@ -86,7 +86,7 @@ def main(rows: int, long: bool) -> None:
         cost = ours(folder, "in")
         assert pq.read_metadata(folder / "out.parquet").num_rows == rows
         print(cost.line("stream-iforest", rows), flush=True)
-        for name in "scikit-learn", "h2o":
+        for name in ["scikit-learn", "h2o"] if long else ["scikit-learn"]:
             theirs = peer(folder, name)
             print(theirs.line(name, rows), f"{theirs.wall / cost.wall:5.1f}x", flush=True)
         if long:
