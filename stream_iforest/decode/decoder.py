@@ -2,11 +2,13 @@
 
 import numpy as np
 
-from stream_iforest.decode.columns import read_only
+from stream_iforest.decode.columns import packed, read_only
 from stream_iforest.decode.json_events import JsonEvents
 from stream_iforest.decode.library_formats import decode_with
 from stream_iforest.decode.msgpack_events import MsgpackEvents
+from stream_iforest.decode.python import unkeyed
 from stream_iforest.decode.schemas import Schemas
+from stream_iforest.paths import KAFKA_KEY
 from stream_iforest.records import Events, Messages
 from stream_iforest.settings.input import InputSettings
 
@@ -24,3 +26,11 @@ class Decoder:
             return MsgpackEvents(messages, self.settings, paths)
         buffer, spans = read_only(messages.buffer), np.ascontiguousarray(messages.values)
         return JsonEvents(messages, buffer, spans, self.settings, paths)
+
+
+def compile_kernels(settings: InputSettings) -> None:
+    """Load or compile the kernels that decoding with these settings will call."""
+    plain = InputSettings(
+        format="msgpack" if settings.format == "msgpack" else "json", time=settings.time
+    )
+    Decoder(plain).decode(unkeyed(*packed([b"1"]), 0)).cells((KAFKA_KEY,))

@@ -95,7 +95,8 @@ def test_a_frame_in_pieces_with_the_time_as_its_index():
 @pytest.mark.parametrize(
     "change",
     [np.array, np.asfortranarray, np.float32, np.int16, np.ndarray.tolist, list,
-     lambda a: a.astype(">f8"), lambda a: a.repeat(2, axis=1)[:, ::2], lambda a: a[::-1].copy()[::-1]],
+     lambda a: a.astype(">f8"), lambda a: a.repeat(2, axis=1)[:, ::2],
+     lambda a: a[::-1].copy()[::-1]],
 )  # fmt: skip
 def test_a_matrix_in_any_layout(change):
     events = as_events(change(np.arange(6.0).reshape(3, 2)), input_settings(time="x0"))
