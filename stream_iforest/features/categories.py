@@ -8,15 +8,17 @@ import numpy as np
 from msgspec import Struct, field
 
 from stream_iforest.features.baselines import Baselines
-from stream_iforest.features.keys import NO_KEY, NO_SLOT, KeyTable, Places, grown
+from stream_iforest.features.keys import NO_KEY, NO_SLOT, KeyTable, Places
 from stream_iforest.features.looks import ranks
-from stream_iforest.features.tally import FIRST, HALF_LIFE, Tally
+from stream_iforest.features.tally import FIRST, HALF_LIFE, RARE, Tally, crowding
 from stream_iforest.kernel import kernel
 from stream_iforest.records import Codes, Flags, Floats, Floats32, Ints
 
 MOST_VALUES = 2048
 _NAMED = 5
-_MOST_RARE = 3  # values seen once or twice; a field with more is still bringing new ones
+# A field with more values seen once or twice, or only in incidents, is still bringing new ones.
+_MOST_RARE, _MOST_STRANGE = 1, 24
+_FEW = 40  # values; among more, one that comes back is no fault but the tail of a long list
 _SUCCESSION = 4  # values that took over one after another, as dates and batches do
 _LEAST_EXPLAINED = 0.25  # share of a number's variance
 
@@ -29,6 +31,7 @@ class Category(Struct, dict=True):
     tally: Tally = field(default_factory=Tally)
     baselines: Baselines = field(default_factory=Baselines.empty)
     displaced: float = 0.0  # recent values that found the table full
+    crowd: float = 0.0  # of rare values, as in `tally.crowding`
     leaders: list[int] = field(default_factory=list)  # values that led, since one came back
 
     @classmethod
@@ -37,10 +40,12 @@ class Category(Struct, dict=True):
         common = Counter(keys[keys != NO_KEY].tolist()).most_common(_NAMED)
         return cls(path, {code: _short(names[code]) for code, _ in common}, beside_numbers)
 
-    def weigh(self, keys: Codes, evidence: Floats32) -> Places:
+    def weigh(self, keys: Codes, evidence: Floats32, *, frozen: bool) -> Places:
         """Raise `evidence` to the surprise of each value."""
         places = self.table.find(keys)
-        _weigh(keys, places.slots, self._surprises, evidence)
+        crowd = _weigh(keys, places.slots, self._surprises, evidence, self.crowd, not frozen)
+        if not frozen:
+            self.crowd = crowd
         return places
 
     def is_new(self, places: Places) -> Flags:
@@ -63,9 +68,9 @@ class Category(Struct, dict=True):
         places = self.table.place(keys)
         self.displaced *= 0.5 ** (10 * len(keys) / HALF_LIFE)
         self.displaced += self.table.evictions - evictions
-        tally.counts, tally.held = grown(tally.counts, places.room), grown(tally.held, places.room)
+        tally.lengthen(places.room)
         sightings = np.zeros((2, places.room))
-        leader = _count(*places[:2], learned, tally.counts, tally.held, sightings)
+        leader = _count(*places[:2], learned, tally.counts, tally.held, tally.incidents, sightings)
         tally.add(sightings[1], sightings[0], len(keys))
         tally.settle(blamed, accepted, tally.counts.sum())
         if leader != NO_SLOT and [code := self.table.keys.item(leader)] != self.leaders[-1:]:
@@ -83,32 +88,50 @@ class Category(Struct, dict=True):
         ordered = np.sort(counts)
         below = ordered.cumsum()
         # Good and Turing: new values are about as common as those seen once.
-        rare = np.count_nonzero((counts > 0.25) & (counts < 2.5))
-        novel, total = 1 + rare / 2 + self.displaced, below[-1] + 1
+        rare = (counts > 0.25) & (counts < 2.5)
+        strange = np.append(self.tally.strange, True) if len(self.table) <= _FEW else counts == 0
+        novel, total = 1 + rare.sum() / 2 + self.displaced, below[-1] + 1
         as_rare = below[np.searchsorted(ordered, counts, side="right") - 1]
         surprises = np.log10((total + novel) / (as_rare + novel), dtype=np.float32)
-        if rare + self.displaced <= _MOST_RARE and total > max(500, 50 * len(self.table)):
-            surprises[counts == 0] = FIRST
+        if (
+            np.count_nonzero(rare & ~strange) + self.displaced <= _MOST_RARE
+            and np.count_nonzero(strange[: len(self.table)]) <= _MOST_STRANGE
+            and total > max(500, 50 * len(self.table))
+        ):
+            surprises[strange] = FIRST
         return np.asarray(surprises)
 
 
 @kernel
-def _weigh(keys: Codes, slots: Ints, surprises: Floats32, evidence: Floats32) -> None:
+def _weigh(
+    keys: Codes, slots: Ints, surprises: Floats32, evidence: Floats32, crowd: float, in_order: bool
+) -> float:
     for i in range(len(keys)):
         if keys[i] != NO_KEY:
-            evidence[i] = max(evidence[i], surprises[slots[i]])
+            surprise = surprises[slots[i]]
+            crowd = crowding(crowd, surprise) if in_order else 0.0
+            evidence[i] = max(evidence[i], surprise, crowd * (surprise >= RARE))
+    return crowd
 
 
 @kernel
 def _count(
-    slots: Ints, fresh: Flags, learned: Flags, counts: Floats, held: Floats, sightings: Floats
+    slots: Ints,
+    fresh: Flags,
+    learned: Flags,
+    counts: Floats,
+    held: Floats,
+    incidents: Floats,
+    sightings: Floats,
 ) -> int:
     """Count each slot's held and learned sightings. Returns the slot that has most of them all."""
     leader = NO_SLOT
     for i in range(len(slots)):
         slot = slots[i]
         if fresh[i]:
-            counts[slot] = held[slot] = sightings[0, slot] = sightings[1, slot] = 0
+            counts[slot] = held[slot] = incidents[slot] = sightings[0, slot] = sightings[
+                1, slot
+            ] = 0
         if slot != NO_SLOT:
             sightings[int(learned[i]), slot] += 1
             leader = slot if 2 * (sightings[0, slot] + sightings[1, slot]) > len(slots) else leader

@@ -75,10 +75,6 @@ class Encoded(NamedTuple):
     readings: list[Reading]  # one for each measure of a series
     unusable: int
 
-    @property
-    def deviations(self) -> list["Encoded"]:
-        return [self] if self.centres.shape[1] else []
-
     def rarity(self, by_model: Floats, threshold: float) -> Floats:
         """The model's rarity, joined by that of a series' memory.
 
@@ -104,7 +100,3 @@ class Clue(NamedTuple):
     expected: list[Any]
     value: float | None = None  # of a measure; a category's is read from the event
     detail: float | None = None  # the far side of a stretch of levels that were never seen
-
-    @property
-    def field(self) -> str:
-        return self.column.field

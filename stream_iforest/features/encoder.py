@@ -6,25 +6,25 @@ entity table. The rest changes in `learn`, at points that no batch boundary move
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from msgspec import Struct, field, structs
 
 from stream_iforest.features.baselines import Baselines
 from stream_iforest.features.categories import Category, best_explanation
-from stream_iforest.features.columns import Clue, Column, Direction, Encoded, Observed, Sheet
+from stream_iforest.features.columns import Clue, Column, Encoded, Observed, Sheet
 from stream_iforest.features.inference import MOST_FIELDS, Field
 from stream_iforest.features.keys import KeyTable, fill_keys
 from stream_iforest.features.measures import Measures
 from stream_iforest.features.presence import Presence
 from stream_iforest.features.sample import SampledEvents
 from stream_iforest.features.series import CONTEXTS, Series
-from stream_iforest.records import Cells, Codes, Flags, Floats, Ints
+from stream_iforest.features.tally import FIRST, RARE
+from stream_iforest.records import Cells, Codes, Flags, Floats, Floats32, Ints
 from stream_iforest.settings import Settings
 
-# Of the population's. Where a category all but fixes a number, its exceptions are small matters.
-_LEAST_CATEGORY_SPREAD = 0.01
+_FIXED_BY_CATEGORY = 0.02  # of the population's spread
 
 
 class Features(Struct, dict=True):
@@ -89,7 +89,7 @@ class Features(Struct, dict=True):
         """`frozen` changes nothing, and so leaves out windows, counters and series."""
         count, measures = len(now), self.measures
         sheet = Sheet.blank(count, len(measures.columns), len(self._residuals))
-        absent, unusable = self.presence.read(cells, self._targets, sheet)
+        absent, unusable = self.presence.read(cells, self._targets, sheet, frozen=frozen)
         keys, readings = np.zeros((1 + len(self.categories), count), np.uint64), []
         if self.entity_paths or self.categories:
             fill_keys(cells.codes, cells.kinds, self._key_parts, keys)
@@ -104,12 +104,12 @@ class Features(Struct, dict=True):
                 readings = self.series.follow(sheet, times, places) if self.series else []
         at = len(CONTEXTS) * len(measures.columns) if self.series else 0
         if len(self.baselines.columns):
-            self.baselines.compare(sheet, at, places)
+            self.baselines.compare(sheet, at, places, frozen=frozen)
             at += len(self.baselines.columns)
         for index, category in enumerate(self.categories, 1):
-            places = category.weigh(keys[index], sheet.evidence)
+            places = category.weigh(keys[index], sheet.evidence, frozen=frozen)
             if len(category.baselines.columns):
-                category.baselines.compare(sheet, at, places)
+                category.baselines.compare(sheet, at, places, frozen=frozen)
                 at += len(category.baselines.columns)
         if measures.windows and not self.entity_paths:
             measures.excuse_young_windows(sheet, now)
@@ -119,22 +119,23 @@ class Features(Struct, dict=True):
 
     def clues(self, encoded: Encoded, events: Ints) -> Iterator[Clue]:
         """The evidence on some events, field by field. `Clue.events` counts within `events`."""
-        observed = getattr(encoded, "observed", encoded)
-        absent = observed.absent[events]
-        for index in np.flatnonzero(absent.any(axis=0)):
-            which = np.flatnonzero(absent[:, index])
-            surprise = np.full(len(which), self.presence.surprise[index])
-            yield Clue(Column(self.fields[index]), which, surprise, "missing", [])
-        for category, keys in zip(self.categories, observed.keys[1:], strict=True):
+        absent, evidence = encoded.observed.absent[events], encoded.evidence[events]
+
+        def clue(path: str, which: Flags, own: Floats32, *rest: Any) -> Clue:
+            """What is rare may have come in a crowd, and then the event's evidence is its own."""
+            surprise = np.where((own >= RARE) & (evidence < FIRST), evidence, own)
+            return Clue(Column(path), np.flatnonzero(which), surprise[which], *rest)
+
+        for i in np.flatnonzero(absent.any(axis=0)):
+            yield clue(self.fields[i], absent[:, i], self.presence.surprise[i], "missing", [])
+        for category, keys in zip(self.categories, encoded.observed.keys[1:], strict=True):
             surprise = np.zeros(len(events), np.float32)
-            new = category.is_new(category.weigh(keys[events], surprise))
-            kinds: dict[Direction, Ints] = {
-                "new": np.flatnonzero(new),
-                "rare": np.flatnonzero(~new),
-            }
-            for kind, which in kinds.items():
-                yield Clue(Column(category.path), which, surprise[which], kind, category.expected)
-        if self.series and observed is not encoded:
+            places = category.weigh(keys[events], surprise, frozen=True)
+            if surprise.max() > 1:
+                new = category.is_new(places)
+                yield clue(category.path, new, surprise, "new", category.expected)
+                yield clue(category.path, ~new, surprise, "rare", category.expected)
+        if self.series:
             yield from self.series.clues(self.measures.columns, encoded, events)
 
     def learn(
@@ -213,4 +214,4 @@ class Features(Struct, dict=True):
             if self.measures.columns[index].measure == "value" and index not in explained:
                 best = best_explanation(shown, candidates)
                 if best is not None:
-                    self.categories[best].baselines.add(index, shown, _LEAST_CATEGORY_SPREAD)
+                    self.categories[best].baselines.add(index, shown, _FIXED_BY_CATEGORY)

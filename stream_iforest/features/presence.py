@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import Struct, field
 
 from stream_iforest.features.columns import Sheet
-from stream_iforest.features.tally import FIRST, HALF_LIFE, Tally
+from stream_iforest.features.tally import FIRST, HALF_LIFE, RARE, Tally, crowding
 from stream_iforest.kernel import kernel
 from stream_iforest.records import MISSING, UNUSABLE, Bytes, Cells, Flags, Floats, Floats32, Ints
 
@@ -19,9 +19,11 @@ class Presence(Struct, dict=True):
     numeric: Flags = field(default_factory=lambda: np.zeros(0, np.bool_))  # so text is no value
     absences: Tally = field(default_factory=Tally)
     events: Floats = field(default_factory=lambda: np.zeros(0))
+    crowds: Floats = field(default_factory=lambda: np.zeros(0))  # as in `tally.crowding`
 
     def add_field(self, *, numeric: bool) -> None:
-        self.absences = Tally(np.append(self.absences.counts, 0), np.append(self.absences.held, 0))
+        self.crowds = np.append(self.crowds, 0)
+        self.absences.lengthen(len(self.crowds))
         self.numeric, self.events = np.append(self.numeric, numeric), np.append(self.events, 0)
         self.__dict__.clear()
 
@@ -29,17 +31,17 @@ class Presence(Struct, dict=True):
     def surprise(self) -> Floats32:
         counts = self.absences.counts
         surprise = np.log10((np.maximum(self.events, counts) + 1) / (counts + 1), dtype=np.float32)
-        surprise[(counts == 0) & (self.events >= _SETTLED)] = FIRST
+        surprise[self.absences.strange & (self.events >= _SETTLED)] = FIRST
         return np.asarray(surprise)
 
-    def read(self, cells: Cells, targets: Ints, sheet: Sheet) -> tuple[Flags, int]:
+    def read(self, cells: Cells, targets: Ints, sheet: Sheet, *, frozen: bool) -> tuple[Flags, int]:
         """Copy each field to its column in `targets`, if any, and weigh the absent ones.
 
         Returns which are absent, and how many of those were there but unusable.
         """
         absent = np.empty((len(cells.kinds), len(targets)), np.bool_)
         arrays = targets, self.numeric, self.surprise, sheet.rows, sheet.evidence, absent
-        return absent, _read(cells.values, cells.kinds, *arrays)
+        return absent, _read(cells.values, cells.kinds, *arrays, self.crowds, not frozen)
 
     def learn(self, absent: Flags, learned: Flags, blamed: Flags, accepted: Flags) -> None:
         """`absent` is (events, fields), `learned` marks events, and the others mark fields."""
@@ -62,17 +64,23 @@ def _read(
     rows: Floats,
     evidence: Floats32,
     absent: Flags,
+    crowds: Floats,
+    in_order: bool,
 ) -> int:
     unusable = 0
     for i in range(len(rows)):
-        peak = np.float32(0)
+        peak = 0.0
         for j in range(len(targets)):
             value, kind = values[i, j], kinds[i, j]
             if targets[j] >= 0:
                 rows[i, np.uint64(targets[j])] = value
             lacks = np.isnan(value) if numeric[j] else (kind == MISSING) | (kind == UNUSABLE)
-            absent[i, j], peak = lacks, max(peak, surprise[j] if lacks else np.float32(0))
-            unusable += lacks & (kind != MISSING)
+            absent[i, j] = lacks
+            if in_order and (lacks or crowds[j]):
+                crowds[j] = crowding(crowds[j], surprise[j] * lacks)
+            if lacks:
+                peak = max(peak, surprise[j], crowds[j] * in_order * (surprise[j] >= RARE))
+                unusable += kind != MISSING
         evidence[i] = peak
     return unusable
 

@@ -1,4 +1,4 @@
-"""The recent shape of a signal: how far it jumps, how it drifts off its season, whether it is stuck.
+"""The recent shape of a signal: its jumps, its drift off its season, and whether it is stuck.
 
 A value is expected near the median of the last three, moved along as its season moves, or not
 moved, whichever is nearer. After a gap nothing is expected, and a late event changes nothing.

@@ -24,17 +24,24 @@ _CALENDAR = {
     "dayofweek": 7, "dayofyear": 366, "doy": 366, "hour": 24, "minute": 59, "second": 60,
     "weekend": 1, "holiday": 1,
 }  # fmt: skip
-_MOMENT = {"timestamp", "ts", "date", "datetime", "at", "epoch", "created", "updated", "modified", "expires", "expiry"}  # fmt: skip
+_MOMENT = {
+    "timestamp", "ts", "date", "datetime", "at", "epoch", "created", "updated", "modified",
+    "expires", "expiry",
+}  # fmt: skip
 _IDENTIFIER = {
-    "id", "ids", "uuid", "guid", "uid", "gid", "pid", "ppid", "tid", "txid", "seq", "seqno", "sequence",
-    "lsn", "sku", "zip", "zipcode", "postcode", "phone", "port", "checksum", "crc", "nonce",
+    "id", "ids", "uuid", "guid", "uid", "gid", "pid", "ppid", "tid", "txid", "seq", "seqno",
+    "sequence", "lsn", "sku", "zip", "zipcode", "postcode", "phone", "port", "checksum", "crc",
+    "nonce",
 }  # fmt: skip
 _MAY_IDENTIFY = {
-    "key", "hash", "token", "number", "num", "no", "nr", "ref", "offset", "index", "order", "invoice",
-    "ticket", "account", "user", "customer", "session", "flight", "request", "trace", "thread",
-    "device", "product", "item", "merchant", "card", "serial", "row",
+    "key", "hash", "token", "number", "num", "no", "nr", "ref", "offset", "index", "order",
+    "invoice", "ticket", "account", "user", "customer", "session", "flight", "request", "trace",
+    "thread", "device", "product", "item", "merchant", "card", "serial", "row",
 }  # fmt: skip
-_CODE = {"status", "code", "type", "kind", "category", "class", "state", "mode", "version", "mcc", "errno", "partition", "shard"}  # fmt: skip
+_CODE = {
+    "status", "code", "type", "kind", "category", "class", "state", "mode", "version", "mcc",
+    "errno", "partition", "shard",
+}  # fmt: skip
 _TOTAL = {"total", "counter", "cumulative"}
 _DATE = re.compile(
     r"\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|^\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[AP]M)?$"

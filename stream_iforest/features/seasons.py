@@ -23,7 +23,8 @@ USUAL = 4.0  # spreads
 _BRIDGED = 24  # empty bins that are filled in by a line
 _LONGEST_GAP = 8 * BINS  # a bin with nothing that soon after it came from a wrong clock
 _YOUNG = 16  # bins with an error
-_ORIGIN, _BIN, _SUM, _ERRORS, _COUNT, _LAST_BIN, _LAST_MEAN, _MEAN, _CLOSED, _ERROR, _JUDGED = range(11)  # fmt: skip
+_ORIGIN, _BIN, _SUM, _ERRORS, _COUNT = range(5)  # of the open bin, but for the first
+_LAST_BIN, _LAST_MEAN, _MEAN, _CLOSED, _ERROR, _JUDGED = range(5, 11)
 _CANDIDATES, _STATE = 11, 15  # the open bin's two daily and two weekly expectations
 
 
@@ -48,7 +49,8 @@ class Season(Struct):
                 grown(a, places.room) for a in arrays
             )
         forecast = np.empty((4, len(signal)))
-        _follow(signal, local_times, *places[:2], self.history, self.days, self.habits, self.state, forecast)  # fmt: skip
+        arrays = self.history, self.days, self.habits, self.state
+        _follow(signal, local_times, places.slots, places.fresh, *arrays, forecast)
         return forecast
 
     def widen(self, slots: Ints, factor: float) -> None:
@@ -70,7 +72,7 @@ def _offset(zone: str, time: float) -> float:
     return offset.total_seconds() if offset else 0.0
 
 
-@kernel
+@inlined
 def _recall(history: Floats32, days: Ints, at: int, stride: int, most: int, found: Floats) -> int:
     """Put a bin's values on earlier days into `found`, sorted, and tell how many there are."""
     count = 0
@@ -92,12 +94,12 @@ def _expect(
     history: Floats32, days: Ints, at: int, mean: float, found: Floats, out: Floats
 ) -> None:
     out.fill(np.nan)
-    count = _recall(history, days, at, np.int64(1), np.int64(7), found)
+    count = _recall(history, days, at, 1, 7, found)
     if count:
         # One day alone may have been the odd one.
         out[0] = found[count // 2]
         out[1] = found[(count - 1) // 2] if count > 1 else mean
-    count = _recall(history, days, at, np.int64(7), np.int64(4), found)
+    count = _recall(history, days, at, 7, 4, found)
     if count:
         out[2], out[3] = found[count // 2], found[(count - 1) // 2]
         if count >= 3 and abs(out[0] - out[2]) > 2 * (found[count - 1] - found[0]):
@@ -182,7 +184,8 @@ def _follow(
             state[_COUNT] += 1
         habit = min(habits[slot, at % BINS, 0], habits[slot, at % BINS, 1])
         spread = max(state[_ERROR], habit, 0.01 * abs(expected - state[_MEAN]), 1e-300)
-        forecast[EXPECTED, i], forecast[MEAN, i] = expected + state[_ORIGIN], state[_MEAN] + state[_ORIGIN]  # fmt: skip
+        forecast[EXPECTED, i] = expected + state[_ORIGIN]
+        forecast[MEAN, i] = state[_MEAN] + state[_ORIGIN]
         if state[_JUDGED] >= _YOUNG or state[_CLOSED] > 2 * BINS:  # the latter, if it never errs
             forecast[SPREAD, i] = spread
         forecast[SLACK, i] = habit if habit > USUAL * state[_ERROR] else 0.0

@@ -1,19 +1,20 @@
 """Watches the events for fields that nothing has been decided about.
 
 The first events are all sampled. After that one event is looked at for each review, and an
-unknown path or a changed type in it starts a new sample. Samples that add nothing come ever more seldom.
+unknown path or a changed type in it starts a new sample. Samples that add nothing come ever more
+seldom.
 """
 
 import logging
-import math
 from typing import Any
 
+import numpy as np
 from msgspec import Struct, field
 
 from stream_iforest.errors import did_you_mean
 from stream_iforest.features.inference import MOST_FIELDS, Field, infer, is_wanted, table
 from stream_iforest.features.sample import Sample, SampledEvents
-from stream_iforest.paths import KAFKA_KEY, is_within, leaves
+from stream_iforest.paths import KAFKA_KEY, leaves
 from stream_iforest.records import Events, Floats
 from stream_iforest.settings import Settings
 
@@ -75,41 +76,35 @@ class Survey(Struct):
 
 def complaints(sample: SampledEvents, settings: Settings, partitions: int) -> list[str]:
     """What in the settings does not fit these events."""
-    paths, found = sample.paths, []
-    windowed = [
-        path for window in settings.windows for path in (window.sum, window.distinct) if path
-    ]
+    paths, found, first = sample.paths, [], f"in the first {len(sample):,} events"
+    windowed = [path for each in settings.windows for path in (each.sum, each.distinct) if path]
     named = {"fields": settings.fields or [], "entity": settings.entity_paths, "windows": windowed}
     for setting, roots in named.items():
         for root in roots:
-            if not any(value is not None for value in sample.column(root)) and not any(
-                path != root and is_within(path, [root]) for path in paths
-            ):
-                found.append(
-                    f'`{setting}` names "{root}", which has no value in the first'
-                    f" {len(sample):,} events{did_you_mean(root, set(paths) - {root})}"
-                )
-    untimed = all(map(math.isnan, sample.times))
-    if settings.input.time and untimed:
+            below = setting == "fields" and any(path.startswith(f"{root}.") for path in paths)
+            if not below and all(value is None for value in sample.column(root)):
+                hint = did_you_mean(root, set(paths) - {root})
+                found.append(f'`{setting}` names "{root}", which has no value {first}{hint}')
+    time, untimed = settings.input.time, np.isnan(sample.times).all()
+    if time and untimed:
+        hint = did_you_mean(time, set(paths) - {time})
+        found.append(f'input.time names "{time}", which holds no readable time {first}{hint}')
+    elif untimed and (settings.windows or settings.series):
+        needs = "`windows`" if settings.windows else "the seasons of a `series`"
+        found.append(f"{needs} need event time, and these events have none: set input.time")
+    if settings.entity_paths and partitions > 1 and not is_keyed_by(settings.entity_paths, sample):
         found.append(
-            f'input.time names "{settings.input.time}", which holds no readable time in the first'
-            f" {len(sample):,} events{did_you_mean(settings.input.time, set(paths) - {settings.input.time})}"
-        )
-    elif settings.windows and untimed:
-        found.append("`windows` need event time, and these events have none: set input.time")
-    if settings.entity_paths and partitions > 1 and not _is_keyed_by_entity(sample, settings):
-        found.append(
-            f"the topic is not keyed by {' and '.join(settings.entity_paths)}, so an entity's events"
-            " are spread over partitions: each has a part of its windows and learns its baseline"
-            " alone. Key the topic by the entity"
+            f"the topic is not keyed by {' and '.join(settings.entity_paths)}, so an entity's"
+            " events are spread over partitions: each has a part of its windows, counters and"
+            " series, and learns its baseline alone. Key the topic by the entity"
         )
     return found
 
 
-def _is_keyed_by_entity(sample: SampledEvents, settings: Settings) -> bool:
+def is_keyed_by(paths: list[str], sample: SampledEvents) -> bool:
     """Whether each entity comes with one key, so that it stays in one partition."""
     keys = sample.column(KAFKA_KEY)
-    entities = list(zip(*map(sample.column, settings.entity_paths), strict=True))
+    entities = zip(*map(sample.column, paths), strict=True)
     named = [pair for pair in zip(entities, keys, strict=True) if None not in pair[0]]
     distinct = len({entity for entity, _ in named})
     returns, strays = len(named) - distinct, len(set(named)) - distinct

@@ -33,7 +33,8 @@ class FeatureSettings(Section, frozen=True):
     entity: Annotated[
         str | list[str] | None,
         doc(
-            "The field, or fields, whose values each get their own baseline. `$key` is the Kafka key."
+            "The field, or fields, whose values each get their own baseline."
+            " `$key` is the Kafka key."
         ),
     ] = None
     max_entities: Annotated[
