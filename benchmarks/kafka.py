@@ -44,7 +44,7 @@ def throughput(bootstrap: str, long: bool) -> None:
             ours = partial(our_rate, topic, total)
             contenders = {
                 "stream-iforest run": ours,
-                "  without snapshots": partial(ours, prepare=rig.without_snapshots),
+                "  without snapshots": partial(ours, snapshots=False),
                 "  exactly once": partial(ours, kafka__delivery="exactly_once"),
                 "confluent-kafka, msgspec and coniferest, scoring only": partial(
                     peer_rate, "coniferest", topic, total // 2, fields
@@ -60,7 +60,7 @@ def throughput(bootstrap: str, long: bool) -> None:
 
 def small_batches(bootstrap: str, long: bool) -> None:
     with new_topic(bootstrap) as topic:
-        Traffic(topic, batch=1).fill(total := 2_000_000 if long else 400_000)
+        Traffic(topic, batch=1).fill(total := 1_000_000 if long else 100_000)
         contenders = {
             "stream-iforest run": partial(our_rate, topic, total),
             "stock aiokafka, reading only": partial(peer_rate, "aiokafka", topic, total),

@@ -6,16 +6,18 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 import uuid
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import msgspec
 import numpy as np
 
+from benchmarks.kafka_peers import Meter
 from stream_iforest.kafka import partition
+from stream_iforest.observe.metrics import Metrics
+from stream_iforest.records import Result
 from tests.support.instances import Instance
 from tests.support.parts import COMMAND
 from tests.support.topics import Topic
@@ -77,10 +79,6 @@ def as_installed() -> None:
     os.execv(COMMAND, sys.argv)
 
 
-def without_snapshots() -> None:
-    partition.SNAPSHOT_INPUT_BYTES = 2**62
-
-
 @contextlib.contextmanager
 def service(
     topic: Topic, prepare: Callable[[], None] | None = None, **settings: object
@@ -95,33 +93,32 @@ def service(
             instance.kill()
 
 
-def after_events(instance: Instance, count: int) -> tuple[float, float]:
-    """Events and CPU seconds, from the first scrape that shows `count` events."""
-    while True:
-        assert instance.process.is_alive(), instance.log
-        lines = instance.get("/metrics")[1].splitlines()
-        found = [
-            float(line.split()[-1])
-            for name in ("stream_iforest_events_total", "process_cpu_seconds_total")
-            for line in lines
-            if line.startswith(name)
-        ]
-        if found and found[0] >= count:
-            return found[0], found[1]
-        time.sleep(0.25 if found and found[0] else 0.02)
+def after_events(instance: Instance, count: int) -> None:
+    instance.until(lambda: instance.metric("events_total") >= count)
 
 
-def our_rate(topic: Topic, total: int, **options: object) -> float:
-    """Events a CPU second, over all threads, from its first batch on."""
-    with service(topic, **options) as instance:
-        events, cpu = after_events(instance, 1)
-        end_events, end_cpu = after_events(instance, total)
-    return (end_events - events) / (end_cpu - cpu)
+def _metered(total: int, snapshots: bool) -> None:
+    meter, scored = Meter(total // 20, total), Metrics.scored
+
+    def count(self: Metrics, result: Result, *others: object) -> None:
+        scored(self, result, *others)
+        meter.add(len(result.offsets))
+
+    Metrics.scored, sys.stdout = count, sys.stderr
+    if not snapshots:
+        partition.SNAPSHOT_INPUT_BYTES = 2**62
+
+
+def our_rate(topic: Topic, total: int, *, snapshots: bool = True, **settings: object) -> float:
+    """Events a CPU second over all threads, metered as the peers are."""
+    with service(topic, partial(_metered, total, snapshots), **settings) as instance:
+        instance.process.join()
+        return float(instance.log.splitlines()[-1])
 
 
 def peer(name: str, topic: Topic, total: int, fields: int = FIELDS) -> list[str]:
     arguments = [name, topic.bootstrap, topic.name, fields, total // 20, total]
-    return [sys.executable, "-m", "benchmarks.kafka_peers", *map(str, arguments)]
+    return [sys.executable, "-Wignore", "-m", "benchmarks.kafka_peers", *map(str, arguments)]
 
 
 def peer_rate(name: str, topic: Topic, total: int, fields: int = FIELDS) -> float:

@@ -9,7 +9,7 @@ from typing import Any
 
 from aiokafka import AIOKafkaClient, AIOKafkaProducer
 from aiokafka.conn import collect_hosts
-from aiokafka.errors import KafkaConnectionError, KafkaError
+from aiokafka.errors import CommitFailedError, KafkaConnectionError, KafkaError, ProducerFenced
 
 from stream_iforest.errors import ServiceError, UserError
 from stream_iforest.kafka.security import security_options
@@ -53,6 +53,8 @@ def last_complaint(since: float) -> str:
 
 
 def describe(error: BaseException) -> str:
+    if isinstance(error, CommitFailedError | ProducerFenced):
+        return "a commit was refused, as another instance may have taken the partition over"
     return "Kafka did not answer in time" if isinstance(error, TimeoutError) else str(error)
 
 

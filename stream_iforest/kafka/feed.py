@@ -4,6 +4,7 @@ import asyncio
 import random
 from collections import defaultdict
 from collections.abc import AsyncIterator
+from functools import partial
 from typing import NamedTuple
 
 from aiokafka.errors import KafkaError, for_code
@@ -35,8 +36,8 @@ class Feed:
         self._log = log
         self._awaited = set(partitions)
         self._offsets: dict[int, int] = {}
-        self._polls: dict[int, asyncio.Task[None]] = {}
-        self._answers: asyncio.Queue[tuple[int, list[Fetched]]] = asyncio.Queue()
+        self._polls: dict[int, asyncio.Task[list[Fetched]]] = {}
+        self._answered: asyncio.Queue[int] = asyncio.Queue()
 
     def follow(self, partition: int, offset: int) -> None:
         self._offsets[partition] = offset
@@ -48,15 +49,14 @@ class Feed:
 
     async def __aiter__(self) -> AsyncIterator[Arrival]:
         while True:
-            broker, answers = await self._answers.get()
+            broker = await self._answered.get()
             arrival = None
-            for fetched in answers:
-                if (
-                    fetched.offset == self._offsets[fetched.partition]
-                ):  # else a new leader was first
-                    if arrival:
-                        yield arrival
-                    arrival = self._take(fetched)
+            for fetched in self._polls[broker].result():
+                if fetched.offset != self._offsets[fetched.partition]:
+                    continue  # its new leader has answered first
+                if arrival:
+                    yield arrival
+                arrival = self._take(fetched)
             behind = arrival is not None and arrival.after < arrival.end
             if arrival and not behind:
                 yield arrival
@@ -79,9 +79,13 @@ class Feed:
         for partition in random.sample(list(self._offsets), len(self._offsets)):
             wanted[self._log.leader(partition)][partition] = self._offsets[partition]
         for broker in wanted.keys() - self._polls.keys():
-            self._polls[broker] = asyncio.create_task(self._poll(broker, wanted[broker]))
+            poll = self._polls[broker] = asyncio.create_task(self._poll(broker, wanted[broker]))
+            poll.add_done_callback(partial(self._note_answer, broker))
 
-    async def _poll(self, broker: int, offsets: dict[int, int]) -> None:
+    def _note_answer(self, broker: int, _: object) -> None:
+        self._answered.put_nowait(broker)
+
+    async def _poll(self, broker: int, offsets: dict[int, int]) -> list[Fetched]:
         wait_ms = SHORT_POLL_MS if self._awaited else POLL_MS
         self._awaited -= offsets.keys()
         try:
@@ -92,4 +96,4 @@ class Feed:
         if len(answers) < len(offsets):
             self._log.client.force_metadata_update()
             await asyncio.sleep(RETRY_SECONDS)
-        self._answers.put_nowait((broker, answers))
+        return answers

@@ -1,7 +1,7 @@
 """Which ACLs are missing, found with requests that change nothing.
 
-A broker checks the ACL before it looks at a request's content. So a write of no batch, a stranger's
-heartbeat and the end of nobody's transaction are each refused in one of two ways.
+A broker checks the ACL before it looks at a request's content. So a write to no partition, a
+stranger's heartbeat and the end of nobody's transaction are each refused in one of two ways.
 """
 
 from typing import Any
@@ -10,6 +10,7 @@ from aiokafka import errors
 from aiokafka.protocol.group import HeartbeatRequest
 from aiokafka.protocol.produce import ProduceRequest
 from aiokafka.protocol.transaction import EndTxnRequest
+from aiokafka.record.default_records import DefaultRecordBatchBuilder
 
 from stream_iforest.kafka.delivery import transactional_id
 from stream_iforest.kafka.log import Log
@@ -17,7 +18,7 @@ from stream_iforest.kafka.topics import any_broker, own_topics, state_topic
 from stream_iforest.settings import Settings
 
 TOPIC_DENIED = errors.TopicAuthorizationFailedError.errno
-NOT_A_BATCH = bytes(64)
+NO_SUCH_PARTITION = 2**30
 
 
 async def missing_permissions(client: Any, settings: Settings) -> list[str]:
@@ -28,7 +29,7 @@ async def missing_permissions(client: Any, settings: Settings) -> list[str]:
         if fetched.error_code == TOPIC_DENIED:
             missing.append(f'Read on topic "{topic}"')
     for topic in dict.fromkeys(own_topics(settings).values()):
-        request = ProduceRequest(None, -1, 5000, [(topic, [(0, NOT_A_BATCH)])])
+        request = ProduceRequest(None, -1, 5000, [(topic, [(NO_SUCH_PARTITION, _one_record())])])
         response = await client.send(broker, request)
         if response.topics[0][1][0][1] == TOPIC_DENIED:
             missing.append(f'Write on topic "{topic}"')
@@ -41,3 +42,9 @@ async def missing_permissions(client: Any, settings: Settings) -> list[str]:
         if response.error_code == errors.TransactionalIdAuthorizationFailed.errno:
             missing.append(f'Write on transactional ids that start with "{name[:-1]}"')
     return missing
+
+
+def _one_record() -> bytes:
+    batch = DefaultRecordBatchBuilder(2, 0, 0, -1, -1, -1, 1024)
+    batch.append(0, None, None, b"", [])
+    return bytes(batch.build())

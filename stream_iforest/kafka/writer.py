@@ -11,7 +11,7 @@ from aiokafka.errors import KafkaError, TopicAuthorizationFailedError
 from aiokafka.producer.message_accumulator import BatchBuilder
 
 from stream_iforest.errors import ServiceError
-from stream_iforest.kafka.connection import connect
+from stream_iforest.kafka.connection import connect, describe
 from stream_iforest.kafka.outbox import Outgoing, cut_to_fit, room_in
 from stream_iforest.settings.kafka import KafkaSettings
 
@@ -91,4 +91,4 @@ def _writing(topic: str) -> Iterator[None]:
     except TopicAuthorizationFailedError as error:
         raise ServiceError(f'this user may not write to topic "{topic}"') from error
     except KafkaError as error:
-        raise ServiceError(f'cannot write to topic "{topic}": {error}') from error
+        raise ServiceError(f'cannot write to topic "{topic}": {describe(error)}') from error

@@ -1,12 +1,17 @@
 """When Kafka fails: nothing is lost, the endpoints say so, and work resumes by itself."""
 
+import asyncio
+import io
 import json
 import time
 
+import fastavro
 import pytest
 
 from stream_iforest import Detector
+from stream_iforest.kafka.writer import Writer
 from tests.kafka.streams import distinct, readings, unbroken
+from tests.support.registry import Registry
 from tests.support.topics import Topic, eventually
 
 
@@ -78,6 +83,44 @@ def test_nothing_is_committed_past_an_alert_that_is_refused(kafka, run, delivery
     service.until(lambda: topic.committed() == [60_000])
     assert [record for record in alerts.records() if record] == unbroken(topic, events)[0]
     service.ready()
+
+
+def never_acknowledge():
+    async def publish(*_):
+        await asyncio.Future()
+
+    Writer.publish = publish
+
+
+def test_reading_stops_while_records_pile_up(kafka, run):
+    topic = Topic(kafka)
+    service = run(topic, prepare=never_acknowledge).ready()
+    topic.send([b"x" * 100_000] * 600, **{"compression.codec": "zstd"})
+    service.until(lambda: "waiting for" in service.get("/readyz")[1])
+    assert 0 < service.metric("rejects_total") < 400
+    assert topic.committed() == [0]
+
+
+def test_an_outage_of_the_schema_registry_rejects_nothing(kafka, run):
+    topic, events = Topic(kafka), readings(1600)
+    fields = [{"name": name, "type": "long" if name == "at" else "double"} for name in events[0]]
+    schema = {"type": "record", "name": "Reading", "fields": fields}
+    with Registry() as registry:
+        header = b"\0" + registry.register("s", schema=json.dumps(schema))["id"].to_bytes(4)
+
+        def encode(event):
+            fastavro.schemaless_writer(body := io.BytesIO(), schema, event)
+            return header + body.getvalue()
+
+        registry.failure = 503, {"message": "Unavailable"}
+        topic.send(map(encode, events))
+        service = run(topic, input__format="avro", input__registry__url=registry.url)
+        service.until(lambda: service.metric("failures_total") >= 2)
+        assert (service.get("/readyz")[0], topic.committed()) == (503, [0])
+        registry.failure = None
+        service.until(lambda: topic.committed() == [1600])
+    assert service.metric("rejects_total") == 0
+    assert topic.sibling("alerts").records() == unbroken(topic, events)[0]
 
 
 def refuses(topic):
