@@ -35,7 +35,7 @@ class Detector:
     >>> detector.process([{"ms": 150 + i * 37 % 100} for i in range(3000)]).alerts
     []
     >>> detector.process({"ms": 900}).alerts[0]["summary"]
-    'ms is 900; it is usually 151 to 248'
+    'ms is 900; it is usually 150 to 248'
     """
 
     def __init__(

@@ -11,7 +11,8 @@ from stream_iforest.alerts.incidents import Moment
 from stream_iforest.settings.base import seconds
 
 _REVIEW_SECONDS = 10
-_UNTIMED_REVIEW = 512  # events
+_UNTIMED_REVIEW, _CALM_UNTIMED_REVIEW = 512, 2048  # events
+_ROUTINE_EVENTS, _ROUTINE_SECONDS = 24_000, 600  # between rebuilds that only turnover asks for
 _FEWEST_EVENTS, _MOST_EVENTS, _MOST_CELLS = 64, 4096, 40_960
 _TILE = 256  # the scoring kernels work on this many events at a time
 UNUSUAL = 2.0  # the rarity of one healthy event in a hundred
@@ -23,10 +24,14 @@ class Schedule(Struct):
     rebuilds: int = 0
     sampled: int = 0  # rows that have entered the reservoir since the rebuild
     unusual: float = 0.0  # learned events that were UNUSUAL since then, beyond twice the promise
+    stirred: int = 0  # the last ordinal at which the stream had moved off the model
 
     def plan(self, ordinal: int, per_second: float, columns: int, every: int | str | None) -> None:
-        events = _UNTIMED_REVIEW if math.isnan(per_second) else int(per_second * _REVIEW_SECONDS)
-        events = min(events, ordinal // 4, _MOST_EVENTS, max(_TILE, _MOST_CELLS // columns))
+        untimed = (
+            _UNTIMED_REVIEW if ordinal < self.stirred + _ROUTINE_EVENTS else _CALM_UNTIMED_REVIEW
+        )
+        events = untimed if math.isnan(per_second) else int(per_second * _REVIEW_SECONDS)
+        events = min(events, ordinal // 4, _MOST_EVENTS, max(4 * _TILE, _MOST_CELLS // columns))
         self.next_review = ordinal + (events // _TILE * _TILE or max(events, _FEWEST_EVENTS))
         if isinstance(every, int):
             self.next_review = min(self.next_review, max(self.rebuilt.ordinal + every, ordinal + 1))
@@ -41,7 +46,12 @@ class Schedule(Struct):
             return moment.ordinal >= self.rebuilt.ordinal + every
         if every is not None and not math.isnan(elapsed := moment.now - self.rebuilt.now):
             return elapsed >= seconds(every)
-        return self.sampled >= rows / 2 or (self.unusual > 16 and self.sampled >= 16)
+        if self.unusual > 16 and self.sampled >= 16:
+            self.stirred = moment.ordinal
+            return True
+        events, elapsed = moment.ordinal - self.rebuilt.ordinal, moment.now - self.rebuilt.now
+        routine = events >= min(moment.ordinal / 3, _ROUTINE_EVENTS) or elapsed >= _ROUTINE_SECONDS
+        return routine and self.sampled >= rows / 2
 
     def note_rebuild(self, moment: Moment) -> None:
         self.rebuilt, self.rebuilds, self.sampled, self.unusual = moment, self.rebuilds + 1, 0, 0.0
