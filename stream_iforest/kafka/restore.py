@@ -64,10 +64,14 @@ class Restorer:
         await self._store.refresh()
         known = self._store.manifests[number]
         named = commit.snapshots if commit else []
-        start = commit.offset if commit else await self._start_of_new_group(number, first)
-        start = self._within(number, start, first, end)
-        if known and not named:
-            self._report_reset(number, known[0].offset, start)
+        if commit is None and known and known[0].offset > end:
+            # The topic was made anew, which deleted its offsets.
+            start = self._within(number, known[0].offset, first, end)
+        else:
+            start = commit.offset if commit else await self._start_of_new_group(number, first)
+            start = self._within(number, start, first, end)
+            if known and not named:
+                self._report_reset(number, known[0].offset, start)
         usable = [m for m in known if m.offset <= start and (m.id in named or not named)][:2]
 
         while usable:

@@ -162,13 +162,11 @@ class Shift:
                 await self._save(partition)
 
     async def _save(self, partition: Partition) -> None:
-        detector, size = partition.detector, partition.unsaved_bytes
-        data, place = (
-            detector.to_bytes(),
-            (partition.number, partition.position, detector.partitions),
+        size, writer = partition.unsaved_bytes, self._delivery.writer
+        manifest = await self._store.save(
+            writer, partition.detector, partition.number, partition.position, partition.snapshots
         )
-        manifest = await self._store.save(self._delivery.writer, data, place, partition.snapshots)
         partition.snapshots = [manifest, *partition.snapshots[:1]]
         partition.unsaved_bytes -= size
         partition.saved_at, partition.diverged = time.monotonic(), False
-        self._context.monitor.snapshot_saved(len(data))
+        self._context.monitor.snapshot_saved(manifest.size)

@@ -15,6 +15,7 @@ from typing import Any
 import msgspec
 from aiokafka.errors import OffsetOutOfRangeError
 
+from stream_iforest.detector import Detector
 from stream_iforest.kafka.log import READ_UNCOMMITTED, Log
 from stream_iforest.kafka.topics import state_topic
 from stream_iforest.kafka.writer import Writer
@@ -74,14 +75,16 @@ class Store:
     async def save(
         self,
         writer: Writer,
-        data: bytes,
-        place: tuple[int, int, int],
+        detector: Detector,
+        partition: int,
+        offset: int,
         earlier: Sequence[Manifest],
     ) -> Manifest:
-        """Write the state at `place` (partition, offset, partition count), sparing `earlier`."""
+        """Write the detector as it stands at the call, under other keys than `earlier` have."""
+        data = detector.to_bytes()
         topic, step = self._log.topic, min(CHUNK_BYTES, writer.room(self._log.topic))
         serial = earlier[0].serial + 1 if earlier else 0
-        key = self._prefix + f"{place[0]}/{serial % KEY_SETS}".encode()
+        key = self._prefix + f"{partition}/{serial % KEY_SETS}".encode()
         chunk_partition = min(1, self._partition_count() - 1)
         chunks = [
             await writer.append(topic, chunk_partition, b"%s/%d" % (key, n), data[at : at + step])
@@ -89,7 +92,9 @@ class Store:
         ]
         manifest = Manifest(
             uuid.uuid4().hex,
-            *place,
+            partition,
+            offset,
+            detector.partitions,
             serial=serial,
             previous=earlier[0].id if earlier else None,
             chunk_partition=chunk_partition,

@@ -16,6 +16,7 @@ from stream_iforest.kafka.outbox import Outgoing, cut_to_fit, room_in
 from stream_iforest.settings.kafka import KafkaSettings
 
 TRANSACTION_MS = 40_000
+APPEND_SECONDS = 30
 RECORD_HEADER_BYTES = 32
 
 
@@ -65,8 +66,9 @@ class Writer:
         batch = self._new_batch()
         batch.append(key=key, value=value, timestamp=None)
         with _writing(topic):
-            ack = await self.producer.send_batch(batch, topic, partition=partition)
-            return int((await ack).offset)
+            async with asyncio.timeout(APPEND_SECONDS):
+                ack = await self.producer.send_batch(batch, topic, partition=partition)
+                return int((await ack).offset)
 
     def _batches(self, records: Sequence[Outgoing], room: int) -> list[Any]:
         batches, space = [], 0
@@ -90,5 +92,5 @@ def _writing(topic: str) -> Iterator[None]:
         yield
     except TopicAuthorizationFailedError as error:
         raise ServiceError(f'this user may not write to topic "{topic}"') from error
-    except KafkaError as error:
+    except (KafkaError, TimeoutError) as error:
         raise ServiceError(f'cannot write to topic "{topic}": {describe(error)}') from error

@@ -10,6 +10,7 @@ import signal
 import threading
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -59,7 +60,7 @@ class Chaos:
         self.start = functools.partial(
             start, self.topic, kafka__session_timeout=f"{SESSION_SECONDS}s"
         )
-        length = WARM_UP + EVENTS_A_SECOND * (120 + 20 * FAULTS)
+        length = WARM_UP + EVENTS_A_SECOND * (900 + 20 * FAULTS)
         self.streams = [readings(length, SEED + n, every=20) for n in range(PARTITIONS)]
         self.rng, self.sent, self.done = random.Random(SEED), 0, threading.Event()
         self.instances = [self.start() for _ in range(INSTANCES)]
@@ -69,10 +70,11 @@ class Chaos:
         for rows in zip(*self.streams, strict=True):
             for number, row in enumerate(rows):
                 producer.produce(self.topic.name, json.dumps(row), partition=number)
+            producer.poll(0)
             self.sent += 1
             if self.sent > WARM_UP and self.done.wait(1 / EVENTS_A_SECOND):
                 break
-        producer.flush(PATIENCE)
+        assert producer.flush(PATIENCE) == 0
 
     def kill(self):
         self.instances.pop(self.rng.randrange(INSTANCES)).kill()
@@ -109,19 +111,19 @@ class Chaos:
 
     def play(self, faults, settle=0):
         """Returns how many records were lost, differed from an undisturbed run's, and repeated."""
-        traffic = threading.Thread(target=self.produce)
-        traffic.start()
+        traffic = ThreadPoolExecutor(1).submit(self.produce)
         try:
             self.wait_for(lambda: self.sent > WARM_UP + 100)
             self.let_them_work()
             for fault in faults:
+                assert not traffic.done()
                 getattr(self, fault)()
                 if self.rng.random() < 0.5:  # otherwise the next fault falls in the recovery
                     self.let_them_work()
                 time.sleep(self.rng.uniform(0, 1.5))
         finally:
             self.done.set()
-            traffic.join()
+            traffic.result()
         self.wait_for(lambda: self.topic.committed() == [self.sent] * PARTITIONS)
         for instance in self.instances:
             assert instance.process.is_alive(), instance.log

@@ -9,7 +9,9 @@ import fastavro
 import pytest
 
 from stream_iforest import Detector
+from stream_iforest.cli import run as run_command
 from stream_iforest.kafka.writer import Writer
+from stream_iforest.observe import health
 from tests.kafka.streams import distinct, readings, unbroken
 from tests.support.registry import Registry
 from tests.support.topics import Topic, eventually
@@ -29,6 +31,7 @@ def hang_on_the_next_batch():
         return process(self, events, **options)
 
     Detector.process = hanging
+    health.SILENCE_SECONDS = run_command.STOP_SECONDS = 3
 
 
 def test_work_resumes_after_the_broker_restarts(cluster, run):
@@ -133,7 +136,7 @@ def refuses(topic):
 
 def test_the_endpoints_answer_and_fail_while_the_loop_is_stuck(kafka, run):
     topic = Topic(kafka)
-    service = run(topic, prepare=hang_on_the_next_batch, metrics__stalled_after="3s").ready()
+    service = run(topic, prepare=hang_on_the_next_batch, metrics__stalled_after="4s").ready()
     topic.send(readings(1))
     service.until(lambda: service.get("/healthz")[0] == 503)
     service.until(lambda: service.get("/readyz") == (503, "the service is not responding\n"))

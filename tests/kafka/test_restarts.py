@@ -233,3 +233,13 @@ def test_offsets_that_are_set_back_score_again(kafka, run):
     service = score(run, topic, [])
     assert offsets(topic.sibling("alerts").records()).count(2500) == 2
     assert service.metric("gaps_total") == 0
+
+
+def test_a_topic_that_was_made_anew_is_read_from_its_beginning(kafka, run):
+    topic = Topic(kafka)
+    score(run, topic, readings(3000)).stop()
+    topic.admin.delete_topics([topic.name])[topic.name].result()
+    eventually(lambda: not topic.partitions())
+    Topic(kafka, name=topic.name)
+    service = score(run, topic, readings(1600, seed=1), input__start="latest")
+    assert (service.metric("events_total"), service.metric("gaps_total")) == (1600, 1)

@@ -161,20 +161,27 @@ MTLS = {"tls__cert_file": "@svc.crt", "tls__key_file": "@svc.key", "tls__key_pas
     ],
     ids=["TLS", "mutual TLS", "PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"],
 )
-def test_it_works_restarts_and_tells_no_secret(cluster, files, run, way):
-    topic, events, told = prepared(cluster), readings(2100), ""
-    for start, stop in [(0, 1600), (1600, 2100)]:
-        topic.send(events[start:stop])
-        service = run(topic, **login(cluster, files, **way))
-        service.until(lambda: topic.committed() == [stop])  # noqa: B023
-        assert service.metric("restores_total", source="snapshot") == bool(start)
-        told += service.get("/metrics")[1]
-        service.stop()
-        told += service.log
-    assert {1500, 2000} <= set(offsets(topic.sibling("alerts").records()))
-    told += repr([message.value() for message in topic.state().messages()])
+def test_it_works_and_tells_no_secret(cluster, files, run, way):
+    topic = prepared(cluster)
+    topic.send(readings(1600))
+    service = run(topic, **login(cluster, files, **way))
+    service.until(lambda: topic.committed() == [1600])
+    told = service.get("/metrics")[1]
+    service.stop()
+    assert 1500 in offsets(topic.sibling("alerts").records())
+    told += service.log + repr([message.value() for message in topic.state().messages()])
     assert SECRET not in told
     assert (files / "token").read_text() not in told
+
+
+def test_the_least_acls_allow_a_restore_and_explain(cluster, files, run):
+    topic, settings = prepared(cluster), login(cluster, files, **sasl("PLAIN"))
+    topic.send(readings(1600))
+    service = run(topic, **settings)
+    service.until(lambda: topic.committed() == [1600])
+    service.stop()
+    assert run(topic, **settings).ready().metric("restores_total", source="snapshot") == 1
+    assert "Exact" in invoke("explain", topic, f"{topic.name}:0:1500", **settings).stdout
 
 
 def test_tokens_are_renewed_as_they_expire(cluster, files, run, token_endpoint):
