@@ -9,14 +9,14 @@ MOST_UNEXPLAINED = 0.3  # share of variance; a looser relation says little that 
 _FEWEST_ROWS = 50
 
 
-def regress(values: Floats, groups: Ints) -> tuple[Ints, Floats]:
+def regress(values: Floats, groups: Ints, targets: int) -> tuple[Ints, Floats]:
     """The tight relations among `values` (terms, events), laid out as in `Relations`.
 
-    NaN is missing. No term is predicted from another of its own group.
+    NaN is missing. The first `targets` terms are predicted, each from terms of other groups.
     """
     known = ~np.isnan(values)
     values = np.where(known, values, 0)
-    terms = _choose_predictors(values, known, groups)
+    terms = _choose_predictors(values, known, groups, targets)
     terms = terms[terms[:, 1] >= 0]
     terms = terms[:, : max(2, (terms >= 0).sum(axis=1).max(initial=0))]
 
@@ -45,18 +45,17 @@ def _least_squares(design: Floats, target: Floats, rows: Flags) -> tuple[Floats,
     return weights[:, 0].astype(np.float64), ((weights @ design)[:, 0] - target) ** 2 * rows
 
 
-def _choose_predictors(values: Floats, known: Flags, groups: Ints) -> Ints:
+def _choose_predictors(values: Floats, known: Flags, groups: Ints, targets: int) -> Ints:
     """Forward selection for all terms at once, by Gram-Schmidt on their covariance."""
     count = np.maximum(known.sum(axis=1, keepdims=True), 1)
     centred = (values - values.sum(axis=1, keepdims=True) / count) * known / np.sqrt(count)
     covariance = centred @ centred.T
-    size = len(values)
-    terms = np.full((size, 1 + MOST_PREDICTORS), -1)
-    terms[:, 0] = active = np.arange(size)
+    terms = np.full((targets, 1 + MOST_PREDICTORS), -1)
+    terms[:, 0] = active = np.arange(targets)
     # For each term still being explained: what the chosen predictors leave of its covariance
     # with every candidate, and of every candidate's variance.
-    shared, left = covariance.copy(), np.tile(covariance.diagonal(), (size, 1))
-    basis = np.empty((0, size, size))
+    shared, left = covariance[:targets].copy(), np.tile(covariance.diagonal(), (targets, 1))
+    basis = np.empty((0, targets, len(values)))
     least_gain = max(0.05, 25 / values.shape[1])
     for step in range(1, 1 + MOST_PREDICTORS):
         if not len(active):

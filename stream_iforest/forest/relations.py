@@ -2,7 +2,7 @@
 
 A column is regressed on the few others that predict it best, so scoring costs O(columns).
 Positive columns of wide range also take part as logarithms, which makes products and ratios
-linear. Together, the columns and the logarithms are the terms.
+linear, and squares and cubes let a prediction curve. Together, these are the terms.
 """
 
 from typing import Self
@@ -20,11 +20,14 @@ f32 = np.float32
 
 _ROWS = 1024
 _WILD = 8  # spreads; values further out are left out of the regressions
+_MOST_CURVED = 40  # columns; with more, choosing among their powers would cost too much
+_CURVED_REACH = 4  # spreads; beyond it a power goes flat
 _SMALLEST_RATIO = 1e-6  # of a value to its median, for the logarithm
 
 
 class Relations(Struct, frozen=True):
     columns: Ints  # the column behind each term
+    powers: Ints  # of each term
     ratios: Floats32  # spread / centre for a term that is a logarithm, else 0
     terms: Ints  # (relations, k): the predicted term, then its predictors; -1 pads
     weights: Floats32  # (relations, k): the intercept, then the predictors' weights
@@ -37,14 +40,17 @@ class Relations(Struct, frozen=True):
             ratio = scale.spread / scale.centre
             positive = np.fmin.reduce(sample, axis=1) * ratio > _SMALLEST_RATIO - 1
         logged = varying[(positive & (ratio > 0.25) & (ratio < 1e6))[varying]]
-        columns = np.concatenate([varying, logged])
-        ratios = np.concatenate([np.zeros(len(varying)), ratio[logged]]).astype(f32)
-        values = _terms(sample, columns, ratios).astype(np.float64)
+        curved = varying[: len(varying) * (len(varying) <= _MOST_CURVED)]
+        columns = np.concatenate([varying, logged, curved, curved])
+        sizes = len(varying), len(logged), len(curved), len(curved)
+        powers = np.repeat([1, 1, 2, 3], sizes)
+        ratios = np.where(np.repeat([0, 1, 0, 0], sizes), ratio[columns], 0).astype(f32)
+        values = _terms(sample, columns, powers, ratios).astype(np.float64)
         values[np.abs(values) > _WILD] = np.nan
-        terms, weights = regress(values, columns)
+        terms, weights = regress(values, columns, targets=len(varying) + len(logged))
         used = np.unique(terms[terms >= 0])
         terms = np.where(terms >= 0, np.searchsorted(used, terms), -1)
-        return cls(columns[used], ratios[used], terms, weights.astype(f32))
+        return cls(columns[used], powers[used], ratios[used], terms, weights.astype(f32))
 
     def __len__(self) -> int:
         return len(self.terms)
@@ -68,15 +74,25 @@ class Relations(Struct, frozen=True):
         return np.where(ratio > 0, unlogged, bounds).astype(f32)
 
     def _predict(self, standard: Floats32) -> Floats32:
-        return _predict(standard, self.columns, self.ratios, self.terms, self.weights)
+        return _predict(standard, self.columns, self.powers, self.ratios, self.terms, self.weights)
 
 
 @kernel
-def _terms(standard: Floats32, columns: Ints, ratios: Floats32) -> Floats32:
+def _terms(standard: Floats32, columns: Ints, powers: Ints, ratios: Floats32) -> Floats32:
     terms = np.empty((len(columns), standard.shape[1]), np.float32)
     for term in range(len(columns)):
         values, out, ratio = standard[columns[term]], terms[term], ratios[term]
-        if ratio == 0:
+        if powers[term] > 1:
+            cubed = powers[term] == 3
+            for i in range(len(values)):
+                size = f32(_CURVED_REACH) if abs(values[i]) > _CURVED_REACH else abs(values[i])
+                out[i] = (
+                    size
+                    * size
+                    / f32(2)
+                    * (np.copysign(size, values[i]) / f32(4) if cubed else f32(1))
+                )
+        elif ratio == 0:
             for i in range(len(values)):
                 out[i] = values[i]
         else:
@@ -89,10 +105,15 @@ def _terms(standard: Floats32, columns: Ints, ratios: Floats32) -> Floats32:
 
 @kernel
 def _predict(
-    standard: Floats32, columns: Ints, ratios: Floats32, terms: Ints, weights: Floats32
+    standard: Floats32,
+    columns: Ints,
+    powers: Ints,
+    ratios: Floats32,
+    terms: Ints,
+    weights: Floats32,
 ) -> Floats32:
     """Predictions and residuals, as (2, relations, events)."""
-    values = _terms(standard, columns, ratios)
+    values = _terms(standard, columns, powers, ratios)
     out = np.empty((2, len(terms), standard.shape[1]), np.float32)
     for relation in range(len(terms)):
         predicted, residual = out[0, relation], out[1, relation]

@@ -90,11 +90,23 @@ def _shape(distances: Floats, beyond: int) -> float:
         return 0.25
     outer = max(EDGE_RANK, beyond // 128)
     ratio = np.sqrt(beyond / 2 / outer)
-    near, middle, far = distances[beyond // 2], distances[int(outer * ratio)], distances[outer]
-    if middle == near or far == middle:
+    near, far = _untied(distances, beyond, beyond // 2), _untied(distances, beyond, outer)
+    middle = _untied(distances, beyond, int(outer * ratio))
+    if middle <= near or far <= middle:
         return 0.02
     estimate = np.log((far - middle) / (middle - near)) / np.log(ratio)
+    estimate += (0.1 - estimate) * 100 / (100 + beyond) * (estimate > 0.1)  # few values say little
     return float(min(max(estimate + 0.07, 0.02), 1.5))
+
+
+@kernel
+def _untied(distances: Floats, beyond: int, rank: int) -> float:
+    """The distance at a rank, with equal values spread over the step below them."""
+    first, last = rank, _at_least(distances, beyond, distances[rank])
+    while first > 1 and distances[first - 1] == distances[rank]:
+        first -= 1
+    step = distances[rank] - distances[last + 1]
+    return float(distances[rank] - step * np.log(rank / first) / np.log((last + 1) / first))
 
 
 @kernel

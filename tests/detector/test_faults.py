@@ -62,6 +62,20 @@ def test_a_broken_product_of_skewed_fields(rng):
     assert reason["expected"] == pytest.approx([58.5, 61.5], abs=1)
 
 
+def test_a_point_off_a_curve(rng):
+    load = rng.uniform(-2, 2, 6000)
+    events = rows_of(load=load, heat=load**2 + rng.normal(0, 0.05, 6000), z=rng.normal(size=6000))
+    reason = alert_on(events, {"load": 0.0, "heat": 3.0})["reasons"][0]
+    assert (reason["field"], reason["expected"]) == ("heat", pytest.approx([-0.12, 0.12], abs=0.05))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_count_far_above_its_few_usual_values(seed):
+    rng = np.random.default_rng(seed)
+    events = rows_of(errors=rng.poisson(2, 6000), y=rng.normal(size=6000))
+    assert alert_on(events, {"errors": 40})["reasons"][0]["value"] == 40
+
+
 def test_a_far_value_takes_the_blame_from_the_field_that_it_predicts(rng):
     load = rng.normal(size=6000)
     events = rows_of(load=load, cpu=load + rng.normal(0, 0.1, 6000))
