@@ -115,7 +115,7 @@ def _from_frame(
 ) -> Events:
     import pyarrow as pa
 
-    from stream_iforest.decode.tables import TableEvents, has_scalar_leaves
+    from stream_iforest.decode.tables import TableEvents, has_scalar_leaves, rows_of
 
     if hasattr(frame, "iloc"):
         if settings.time in frame.index.names and settings.time not in (None, *frame.columns):
@@ -134,4 +134,4 @@ def _from_frame(
         frame = pa.RecordBatch.from_arrays(arrays, table.column_names)
     if all(map(has_scalar_leaves, frame.schema.types)):
         return TableEvents(frame, settings, np.arange(first_offset, first_offset + len(frame)))
-    return _from_objects(frame.to_pylist(maps_as_pydicts="lossy"), settings, paths, first_offset)
+    return _from_objects(rows_of(frame), settings, paths, first_offset)

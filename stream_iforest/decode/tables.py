@@ -1,6 +1,6 @@
 """Events that are the rows of an Arrow table: a data frame, or a part of a CSV or Parquet file."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -31,7 +31,8 @@ class TableEvents(Events):
     ) -> None:
         """`untyped` says that texts stand for values of any type, as they do in CSV."""
         self.table, self.untyped = table, untyped
-        self.leaves = dict(_leaves(table.column_names, table.columns))
+        self._columns = _columns_of(table)
+        self.leaves = dict(_leaves(table.column_names, self._columns))
         self.offsets, self.indexes = offsets, np.zeros(len(offsets), np.int64)
         self.times = np.full(len(offsets), np.nan)
         if settings.time in self.leaves:
@@ -51,15 +52,15 @@ class TableEvents(Events):
         return cells
 
     def originals(self, rows: Sequence[int]) -> list[Any]:
-        part = self.table.take(np.asarray(rows, np.int64))
-        values = [_naturals(column, self.untyped) for column in part.columns]
-        names = part.column_names
-        return [dict(zip(names, row, strict=True)) for row in zip(*values, strict=True)]
+        chosen = pa.array(np.asarray(rows, np.int64))
+        values = (_naturals(column.take(chosen), self.untyped) for column in self._columns)
+        return _rows(self.table, values)
 
     def _read_times(self, path: str, date_style: int) -> None:
         column = self.leaves[path]
         if pa.types.is_timestamp(column.type):
             self.times = _floats(column.cast(pa.int64())) / _PER_SECOND[column.type.unit]
+            self.times[~((self.times > -62e9) & (self.times < 253.4e9))] = np.nan  # years 1 to 9999
         elif _is_numeric(column):
             self.times = columns.times_from_numbers(self.cells((path,)).values[:, 0], date_style)
         else:
@@ -108,14 +109,47 @@ def _finish(column: Any, place: int, cells: Cells) -> None:
         columns.fill_from_texts(buffer, spans, place, *cells)
 
 
+def rows_of(table: Any) -> list[dict[str, Any]]:
+    """Any table as dicts."""
+    return _rows(table, map(_objects, _columns_of(table)))
+
+
+def _columns_of(table: Any) -> list[Any]:
+    return [column.cast(_readable(column.type), safe=False) for column in table.columns]
+
+
+def _rows(table: Any, values: Iterable[list[Any]]) -> list[dict[str, Any]]:
+    names = table.column_names
+    return [dict(zip(names, row, strict=True)) for row in zip(*values, strict=True)]
+
+
+def _objects(column: Any) -> list[Any]:
+    try:
+        return column.to_pylist(maps_as_pydicts="lossy")  # type: ignore[no-any-return]
+    except (OverflowError, ValueError):  # such as a date past the year 9999
+        if len(column) == 1:
+            return [None]
+        return _objects(column[: len(column) // 2]) + _objects(column[len(column) // 2 :])
+
+
+def _readable(kind: Any) -> Any:
+    """Python's times have no nanoseconds, and few of Arrow's functions take Polars' strings."""
+    if pa.types.is_string_view(kind):
+        return pa.large_string()
+    if pa.types.is_dictionary(kind):
+        return pa.dictionary(kind.index_type, _readable(kind.value_type))
+    if pa.types.is_struct(kind):
+        return pa.struct([field.with_type(_readable(field.type)) for field in kind])
+    if getattr(kind, "unit", None) != "ns":
+        return kind
+    if pa.types.is_timestamp(kind):
+        return pa.timestamp("us", kind.tz)
+    return pa.duration("us") if pa.types.is_duration(kind) else pa.time64("us")
+
+
 def _naturals(column: Any, untyped: bool) -> list[Any]:
     """A column's values as the equal JSON would have them."""
-    if getattr(column.type, "unit", None) == "ns":
-        micros = (
-            pa.timestamp("us", column.type.tz) if hasattr(column.type, "tz") else pa.time64("us")
-        )
-        column = column.cast(micros, safe=False)
-    values: list[Any] = column.to_pylist()
+    values = _objects(column)
     if pa.types.is_integer(column.type):
         return values
     if not untyped and not pa.types.is_decimal(column.type):

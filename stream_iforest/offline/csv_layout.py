@@ -17,7 +17,8 @@ from stream_iforest.records import TEXT
 log = logging.getLogger(__name__)
 
 _SAMPLE_LINES, _TITLE_ROWS = 200, 30
-_DIGITS_FIRST = re.compile(r"[-+\N{MINUS SIGN}(.,$€£¥ ]*\d")
+# A number or a date, but not a name such as 95th or 5min_avg.
+_DIGITS_FIRST = re.compile(r"[-+\N{MINUS SIGN}(.,$€£¥ ]*\d++(?![a-df-z_])", re.IGNORECASE)
 
 
 class Layout(NamedTuple):

@@ -19,6 +19,7 @@ _DIGITS = {
     mark: re.compile(rf"(\d*|[1-9]\d{{0,2}}(?:[{other}'\s]\d{{3}})+)(?:[{mark}](\d*))?")
     for mark, other in (".,", ",.")
 }
+_ADDRESS = re.compile(r"([12]?\d?\d\.){3}[12]?\d?\d")  # IPv4, which looks like thousands points
 _SAMPLE_CELLS = 5000
 _PLAIN = b"0123456789-+eENA"
 
@@ -29,6 +30,7 @@ class Style(NamedTuple):
     name: str
     mark: str | None
     unit: str | None
+    semicolons: bool  # the separator of those who write a decimal comma
 
 
 def styles_of(layout: Layout, mark: str | None) -> dict[int, Style]:
@@ -38,7 +40,8 @@ def styles_of(layout: Layout, mark: str | None) -> dict[int, Style]:
     for place in range(len(layout.names)):
         cells = [row[place] for row in sample if place < len(row)]
         cells = [cell for cell in cells if cell.lower() not in ("", "na", "n/a", "null", "nan")]
-        found = [match for match in map(_SHOWN.fullmatch, cells) if match and _readings(match)]
+        matches = (_SHOWN.fullmatch(cell) for cell in cells if not _ADDRESS.fullmatch(cell))
+        found = [match for match in matches if match and _readings(match)]
         if 2 * len(found) >= len(cells):
             shown[place] = found
     of_file = _evident_mark([match for found in shown.values() for match in found])
@@ -47,7 +50,8 @@ def styles_of(layout: Layout, mark: str | None) -> dict[int, Style]:
         units = Counter(match["unit"] for match in found)
         if len(units.keys() - {None}) <= 1:  # `5 ms` beside `2 s` are not numbers to compare
             decimal = mark or _evident_mark(found) or of_file or {",": "."}.get(layout.separator)
-            styles[place] = Style(layout.names[place], decimal, max(units, key=bool, default=None))
+            unit = max(units, key=bool, default=None)
+            styles[place] = Style(layout.names[place], decimal, unit, layout.separator == ";")
     return styles
 
 
@@ -81,14 +85,17 @@ def _plain(text: str, style: Style) -> str:
     match = _SHOWN.fullmatch(text.strip().replace("\N{FULLWIDTH FULL STOP}", "."))
     if not match or match["unit"] not in (None, style.unit) or not (readings := _readings(match)):
         return text
-    if ("(" in match["before"]) != bool(match["closing"]):
+    unpaired = ("(" in match["before"]) != bool(match["closing"])
+    if unpaired or (style.mark != "," and _ADDRESS.fullmatch(text)):
         return text
-    if len(set(readings.values())) > 1 and style.mark is None and "," in text:
+    if len(set(readings.values())) > 1 and not (style.mark or style.semicolons) and "," in text:
         raise UserError(
             f"{text!r} in column {style.name!r} could have a decimal comma or a thousands comma;"
             " set input.decimal to comma or point"
         )
-    digits = readings.get(style.mark or ".") or next(iter(readings.values()))
+    digits = readings.get(style.mark or ("," if "," in text else ".")) or next(
+        iter(readings.values())
+    )
     digits = "".join(digit if digit == "." else str(int(digit)) for digit in digits)
     negative = match["after"] or set(match["before"]) & {"-", _MINUS, "("}
     return f"{'-' if negative else ''}{digits}{match['power'] or ''}"

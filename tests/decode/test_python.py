@@ -85,6 +85,29 @@ def test_a_frame_with_any_column_equals_its_rows(column):
     assert_same_cells(events.cells(paths), as_events(rows, PLAIN).cells(paths))
 
 
+@pytest.mark.parametrize("other", [[1, 2], [[1], [2]]], ids=["flat", "with a list"])
+def test_a_time_that_python_cannot_hold_does_not_cost_the_row(other):
+    inner = pa.array([{"t": 1_500}] * 2, pa.struct({"t": pa.timestamp("ns")}))
+    table = pa.table(
+        {"t": pa.array([2**60, 60_000], pa.timestamp("ms")), "inner": inner, "other": other}
+    )
+    events = as_events(table, input_settings(time="t"))
+    np.testing.assert_array_equal(events.times, [np.nan, 60])
+    assert everything(events)[0] == {
+        "t": None,
+        "inner": {"t": "1970-01-01T00:00:00.000001"},
+        "other": other[0],
+    }
+
+
+def test_the_string_views_of_polars():
+    texts = pa.array(["x", None], pa.string_view())
+    coded = pa.DictionaryArray.from_arrays(pa.array([0, 0], pa.uint32()), texts[:1])
+    events = as_events(pa.table({"a": texts, "b": coded}), PLAIN)
+    assert everything(events) == [{"a": "x", "b": "x"}, {"a": None, "b": "x"}]
+    assert_cells(events.cells(("a", "b")), [["x", "x"], [None, "x"]])
+
+
 def test_a_frame_in_pieces_with_the_time_as_its_index():
     piece = pd.DataFrame({"s": ["x"], "t": pd.to_datetime([60], unit="s")}).set_index("t")
     events = as_events(pd.concat([piece, piece]), input_settings(time="t"))
