@@ -79,7 +79,7 @@ def _spread(centre: float, deviation: float, count: int, zero: float, floor: flo
 
 
 @inlined
-def _blur(ordinal: int, column: int) -> float:
+def _noise(ordinal: int, column: int) -> float:
     """Even noise from -2 to 2, by the golden ratio.
 
     The model scales each column anew, so a floor under the spread would not keep it from making
@@ -117,10 +117,10 @@ def _compare(
                 spread = _spread(level, levels[slot, j, 1], count, zeros[j], population[j, _FLOOR])
                 spread *= population[j, _UNIT]
                 centre = population[j, _ORIGIN] + level * population[j, _UNIT]
-                gap = rows[i, columns[j]] - centre
-                if blurred and 3 * population[j, _FLOOR] > levels[slot, j, 1]:
-                    gap += _blur(ordinal + i, j) * population[j, _FLOOR] * population[j, _UNIT]
-                residual = gap / spread
+                residual = (rows[i, columns[j]] - centre) / spread
+                coarse = 3 * population[j, _FLOOR] > levels[slot, j, 1]
+                blur = population[j, _FLOOR] * population[j, _UNIT] / spread if coarse else 0.0
+                residual += blurred * max(blur, 0.25) * _noise(ordinal + i, j)
                 if abs(residual) > 1e30:
                     residual = 1e30 if residual > 0 else -1e30
                 apart = abs(level) > _REMOTE or levels[slot, j, 1] < population[j, _FIXED]
@@ -150,15 +150,18 @@ def _learn(
             counts[slot, j] = count
             if not abs(value) < 1e30:
                 continue
+            size = abs(centre - zeros[j])
             if count == 0 or (count < MATURE and abs(centre) > _CLIP * max(abs(value), _REMOTE)):
                 centre, deviation, count = value, 0.0, 0  # or else the first value was wild
+            elif count >= MATURE and deviation < 1e-6 * size < abs(value - centre) < size / 2:
+                deviation = abs(value - centre) / _USUAL  # a constant that has moved is none
             else:
                 spread = _spread(centre, deviation, count, zeros[j], population[j, _FLOOR])
                 gap, reach = value - centre, _CLIP * spread
                 remote = abs(centre) > _REMOTE and (count < MATURE or abs(gap) < _USUAL * spread)
                 if not (healthy[i] or remote):
                     continue
-                reach = max(reach, abs(centre)) if count < MATURE else reach
+                reach = max(reach, size) if count < MATURE else reach
                 gap, weight = min(max(gap, -reach), reach), 1 / min(count + 1, MEMORY)
                 centre += gap * weight
                 deviation = np.sqrt((1 - weight) * (deviation * deviation + weight * gap * gap))

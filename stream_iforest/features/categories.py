@@ -9,7 +9,7 @@ from msgspec import Struct, field
 
 from stream_iforest.features.baselines import Baselines
 from stream_iforest.features.keys import NO_KEY, NO_SLOT, KeyTable, Places
-from stream_iforest.features.looks import ranks
+from stream_iforest.features.looks import explained
 from stream_iforest.features.tally import FIRST, HALF_LIFE, RARE, Tally, crowding
 from stream_iforest.kernel import kernel
 from stream_iforest.records import Codes, Flags, Floats, Floats32, Ints
@@ -139,24 +139,9 @@ def _count(
 
 
 def best_explanation(values: Floats, candidates: list[Codes]) -> int | None:
-    """Which of some categories tells most about a number, if any tells much.
-
-    Ranks show a difference between common values, and sizes one that a few values make.
-    """
-    known = np.isfinite(values)
-    if (count := np.count_nonzero(known)) < 100 or not candidates:
-        return None
-    sizes = np.clip(values[known], *np.sort(values[known])[[3, -4]])
-    views = ranks(values[known]), sizes / (np.abs(sizes).max() or 1)
-    best, most = None, _LEAST_EXPLAINED
-    for index, keys in enumerate(candidates):
-        _, groups, members = np.unique(keys[known], return_inverse=True, return_counts=True)
-        for view in views if count >= 3 * len(members) else ():
-            within = ((view - (np.bincount(groups, view) / members)[groups]) ** 2).sum()
-            overall = view.var(ddof=1) * (count - len(members))
-            if overall > 1e-20 and within < (1 - most) * overall:
-                best, most = index, 1 - within / overall
-    return best
+    """Which of some categories tells most about a number, if any tells much."""
+    shares = explained(values, candidates)
+    return int(np.argmax(shares)) if max(shares, default=0) > _LEAST_EXPLAINED else None
 
 
 def _short(value: str | bool | int | float) -> str | bool | int | float:

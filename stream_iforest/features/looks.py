@@ -20,6 +20,25 @@ def ranks(values: Floats) -> Floats:
     return np.asarray((ties.cumsum() - ties / 2)[order])
 
 
+def explained(values: Floats, groupings: list[Codes]) -> list[float]:
+    """For each way to group some values, the share of their variance that lies between groups.
+
+    Ranks show a difference between large groups, and sizes one that a small group makes.
+    """
+    known, shares = np.isfinite(values), [0.0] * len(groupings)
+    if (count := np.count_nonzero(known)) < 100 or not groupings:
+        return shares
+    sizes = np.clip(values[known], *np.sort(values[known])[[3, -4]])
+    views = ranks(values[known]), sizes / (np.abs(sizes).max() or 1)
+    for index, keys in enumerate(groupings):
+        _, groups, members = np.unique(keys[known], return_inverse=True, return_counts=True)
+        for view in views if count >= 3 * len(members) else ():
+            within = ((view - (np.bincount(groups, view) / members)[groups]) ** 2).sum()
+            overall = view.var(ddof=1) * (count - len(members))
+            shares[index] = max(shares[index], 1 - within / overall if overall > 1e-20 else 0)
+    return shares
+
+
 def rising_steps(values: Floats, entities: Codes) -> Floats | None:
     """The steps of values that only rise, but for a few resets or late events."""
     earlier, later = pairs(values, entities)

@@ -21,7 +21,7 @@ _MOST_LATE = 64  # in a row; after that the clock was set back
 _FEWEST_RUNS = 20
 _VALUES, _RESIDUALS = 0, 3  # the last three of each, newest first
 _KNOWN, _TIME, _STEP, _LATE, _JUMP, _JUMPS, _DRIFT = range(6, 13)
-_RUN, _RUNS, _LONGEST, _REST, _LONGEST_REST, _STATE = range(13, 19)
+_RUN, _RUNS, _LONGEST, _REST, _LONGEST_REST, _RESTS, _STATE = range(13, 20)
 
 
 class Recent(Struct):
@@ -62,11 +62,17 @@ def _stuck(state: Floats, value: float) -> float:
     """
     last, run = state[_VALUES], state[_RUN]
     if value != last:
-        if last == state[_REST] or run > 2 * state[_LONGEST] + 4:
-            rested = state[_LONGEST_REST] if last == state[_REST] else 0.0
-            state[_REST], state[_LONGEST_REST] = last, max(run, rested)
-            run = 0 if rested else 2 * state[_LONGEST] + 1
-        state[_LONGEST], state[_RUNS], run = max(state[_LONGEST], run), state[_RUNS] + 1, 0
+        if last == state[_REST] and state[_LONGEST_REST]:
+            state[_LONGEST_REST] = max(run, state[_LONGEST_REST])
+            state[_RESTS] = min(state[_RESTS] + (run > state[_LONGEST]), 3)
+        elif run > 2 * state[_LONGEST] + 4:
+            state[_LONGEST] += 1 + state[_LONGEST] // 2
+            if not state[_RESTS]:
+                state[_REST], state[_LONGEST_REST] = last, run
+            state[_RESTS] = max(state[_RESTS] - 1, 0)
+        else:
+            state[_LONGEST] = max(state[_LONGEST], run)
+        state[_RUNS], run = state[_RUNS] + 1, 0
     state[_RUN] = run + 1
     longest = max(state[_LONGEST], state[_LONGEST_REST] if value == state[_REST] else 0.0)
     if state[_RUNS] < _FEWEST_RUNS or run < longest:

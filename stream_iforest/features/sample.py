@@ -25,6 +25,9 @@ class Sample(Struct):
     def __len__(self) -> int:
         return len(self.events)
 
+    def head(self, count: int) -> "Sample":
+        return Sample(self.events[:count], self.times[:count], self.clock[:count])
+
     def add(self, events: Events, rows: Sequence[int], now: Floats) -> None:
         for row, event in zip(rows, events.originals(rows), strict=True):
             values = {

@@ -1,0 +1,62 @@
+"""`init`: look at a sample, say what would be made of it, and write a config."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from stream_iforest.cli.logs import start_logging
+from stream_iforest.cli.options import takes_settings
+from stream_iforest.errors import UserError
+
+if TYPE_CHECKING:
+    from stream_iforest.settings import Settings
+
+
+@click.command("init")
+@click.argument("file", required=False)
+@click.option(
+    "--out",
+    default="stream-iforest.yaml",
+    show_default=True,
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The config to write. It must not exist yet.",
+)
+@takes_settings
+def command(file: str | None, out: Path, settings: "Settings") -> None:
+    """Show what would be done with each field and why, and write a commented config.
+
+    Samples the start of FILE or, without it, the end of input.topic.
+    """
+    from stream_iforest.cli.config_text import config_text
+    from stream_iforest.cli.sampling import sample_of
+    from stream_iforest.features.advice import advise, following
+    from stream_iforest.features.inference import infer, table
+    from stream_iforest.features.sample import SampledEvents
+    from stream_iforest.features.survey import complaints, sample_size
+    from stream_iforest.pages import count, printable
+
+    if out.exists():
+        raise UserError(f"{out} exists already; remove it, or name another file with --out")
+    start_logging()
+    sample = sample_of(file, settings)
+    events = SampledEvents(sample)
+    advice = advise(events, infer(events, settings, {}), settings)
+    advised = following(advice, settings)
+    # The detector decides by a shorter sample, and this shows what it will decide.
+    first = SampledEvents(sample.head(sample_size(advised)))
+    fields = infer(first, advised, {})
+    click.echo(f"Sampled {count(len(events), 'event')}.\n\n{table(fields, len(fields))}\n")
+    for key, value, why in advice:
+        click.echo(printable(f"Suggested {key}: {'true' if value is True else value}, as {why}."))
+    warnings = complaints(events, settings, partitions=1)
+    if not any(field.role for field in fields):
+        warnings.append("no field would be scored; name some in `fields`")
+    for warning in warnings:
+        click.secho(f"WARNING: {printable(warning)}", err=True, fg="yellow")
+    try:
+        out.write_text(config_text(settings, advice, fields), encoding="utf-8")
+    except OSError as error:
+        raise UserError(f"cannot write {out}: {error.strerror}") from None
+    step = f"backtest {file} --out results" if file else "check"
+    click.echo(f"Wrote {out}. Next: stream-iforest {step} --config {out}")
