@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from stream_iforest.features.columns import Sheet
 from stream_iforest.features.keys import NO_SLOT, Places, grown
-from stream_iforest.kernel import inlined, kernel
+from stream_iforest.kernel import frugal, inlined
 from stream_iforest.records import Bytes, Flags, Floats, Floats32, Ints
 
 MATURE = 8  # values before a key is judged by its own baseline too
@@ -16,12 +16,20 @@ MEMORY = 128  # values that a baseline mostly rests on
 _CLIP = 8.0  # spreads; no value pulls harder than one this far away
 _USUAL = 4.0  # spreads
 _REMOTE = 6.0  # units from the origin, where the model may know of no value
-_ORIGIN, _UNIT, _FLOOR, _FIXED = range(4)
+_ORIGIN, _UNIT, _PER_UNIT, _ZERO, _FLOOR, _FIXED = range(6)
+
+# By a key's count of values, which stops at 255: with few, its centre and spread are unsure.
+_COUNTS = np.arange(256)
+_WEIGHTS = 1 / np.minimum(_COUNTS + 1, MEMORY)
+_DOUBTS = 1 + MATURE / np.maximum(_COUNTS, 1)
+_PRIORS = MATURE / np.maximum(_COUNTS, 1) ** 2 * (_COUNTS < 255)
+
+u64 = np.uint64  # an index that needs no check for being negative
 
 
 class Baselines(Struct):
     columns: Ints
-    population: Floats  # (columns, 4): levels are stored as float32, in these units
+    population: Floats  # (columns, 6): levels are stored as float32, in these units
     levels: Floats32  # (slots, columns, [mean, standard deviation])
     counts: Bytes  # (slots, columns)
     compared: int = 0  # events
@@ -29,7 +37,7 @@ class Baselines(Struct):
     @classmethod
     def empty(cls) -> Self:
         levels, counts = np.zeros((0, 0, 2), np.float32), np.zeros((0, 0), np.uint8)
-        return cls(np.zeros(0, np.int64), np.zeros((0, 4)), levels, counts)
+        return cls(np.zeros(0, np.int64), np.zeros((0, 6)), levels, counts)
 
     def add(self, column: int, sample: Floats, fixed: float = 0.0) -> None:
         """Start to follow a column. `sample` shows the population, and so the unit.
@@ -44,7 +52,8 @@ class Baselines(Struct):
         unit = 2 * min(max(half, 1e-300), 1e300) if half else 1.0
         floor = max(0.3 / unit if (values == np.round(values)).all() else 0.0, fixed)
         self.columns = np.append(self.columns, column)
-        self.population = np.vstack([self.population, [origin, unit, floor, fixed]])
+        scale = origin, unit, 1 / unit, -origin / unit, floor, fixed
+        self.population = np.vstack([self.population, scale])
         self.levels = np.pad(self.levels, [(0, 0), (0, 1), (0, 0)])
         self.counts = np.pad(self.counts, [(0, 0), (0, 1)])
 
@@ -72,10 +81,9 @@ class Baselines(Struct):
 @inlined
 def _spread(centre: float, deviation: float, count: int, zero: float, floor: float) -> float:
     """In stored units. A young key's leans on the population's, or on its own size if less."""
-    size, unsure = abs(centre - zero), MATURE / count
-    prior = min(size, 1.0) if size > 1e-6 else 1.0
-    prior *= unsure * unsure / MATURE if count < 255 else 0.0
-    return max(deviation + prior, floor, 1e-5 * abs(centre), 1e-6) * (1 + unsure)
+    size = abs(centre - zero)
+    prior = (min(size, 1.0) if size > 1e-6 else 1.0) * _PRIORS[count]
+    return float(max(deviation + prior, floor, 1e-5 * abs(centre), 1e-6) * _DOUBTS[count])
 
 
 @inlined
@@ -85,10 +93,10 @@ def _noise(ordinal: int, column: int) -> float:
     The model scales each column anew, so a floor under the spread would not keep it from making
     much of tiny differences among values that are nearly always the same. Noise does.
     """
-    return ((ordinal * (2 * column + 1) * 40_503) & 0xFFFF) / 0x4000 - 2
+    return ((ordinal * (2 * column + 1) * 40_503) & 0xFFFF) * 2.0**-14 - 2
 
 
-@kernel
+@frugal
 def _compare(
     rows: Floats,
     centres: Floats,
@@ -105,31 +113,29 @@ def _compare(
     blurred: bool,
 ) -> None:
     first = rows.shape[1] - centres.shape[1] + at
-    zeros = -population[:, _ORIGIN] / population[:, _UNIT]
     for i in range(len(rows)):
-        slot = slots[i]
+        slot, known = u64(slots[i]), slots[i] != NO_SLOT
+        residuals, own_centres, own_spreads = rows[i, first:], centres[i, at:], spreads[i, at:]
+        if fresh[i]:
+            counts[slot].fill(0)
         for j in range(len(columns)):
-            centre = spread = residual = np.nan
-            if fresh[i]:
-                counts[slot, j] = 0
-            elif slot != NO_SLOT and counts[slot, j] >= MATURE:
-                level, count = np.float64(levels[slot, j, 0]), int(counts[slot, j])
-                spread = _spread(level, levels[slot, j, 1], count, zeros[j], population[j, _FLOOR])
-                spread *= population[j, _UNIT]
-                centre = population[j, _ORIGIN] + level * population[j, _UNIT]
-                residual = (rows[i, columns[j]] - centre) / spread
-                coarse = 3 * population[j, _FLOOR] > levels[slot, j, 1]
-                blur = population[j, _FLOOR] * population[j, _UNIT] / spread if coarse else 0.0
-                residual += blurred * max(blur, 0.25) * _noise(ordinal + i, j)
-                if abs(residual) > 1e30:
-                    residual = 1e30 if residual > 0 else -1e30
-                apart = abs(level) > _REMOTE or levels[slot, j, 1] < population[j, _FIXED]
-                if apart and count >= ESTABLISHED and abs(residual) < _USUAL:
-                    excused[i, columns[j]] = True
-            rows[i, first + j], centres[i, at + j], spreads[i, at + j] = residual, centre, spread
+            count = counts[slot, j] if known else np.uint8(0)
+            if count < MATURE:
+                residuals[j] = own_centres[j] = own_spreads[j] = np.nan
+                continue
+            level, deviation = levels[slot, j, 0] + 0.0, levels[slot, j, 1] + 0.0
+            unit, floor = population[j, _UNIT], population[j, _FLOOR]
+            spread = _spread(level, deviation, count, population[j, _ZERO], floor)
+            centre = own_centres[j] = population[j, _ORIGIN] + level * unit
+            blur = max(floor if 3 * floor > deviation else 0.0, spread / 4) * blurred
+            gap = rows[i, u64(columns[j])] - centre + blur * unit * _noise(ordinal + i, j)
+            residual, own_spreads[j] = gap / (spread * unit), spread * unit
+            residuals[j] = np.sign(residual) * 1e30 if abs(residual) > 1e30 else residual
+            if abs(level) > _REMOTE or deviation < population[j, _FIXED]:
+                excused[i, columns[j]] |= count >= ESTABLISHED and abs(residual) < _USUAL
 
 
-@kernel
+@frugal
 def _learn(
     rows: Floats,
     columns: Ints,
@@ -140,30 +146,32 @@ def _learn(
     fresh: Flags,
     healthy: Flags,
 ) -> None:
-    zeros, per_unit = -population[:, _ORIGIN] / population[:, _UNIT], 1 / population[:, _UNIT]
     for i in range(len(rows)):
-        slot = slots[i]
-        for j in range(len(columns) if slot != NO_SLOT else 0):
-            value = (rows[i, columns[j]] - population[j, _ORIGIN]) * per_unit[j]
+        slot = u64(slots[i])
+        if fresh[i]:
+            counts[slot].fill(0)
+        for j in range(len(columns) if slots[i] != NO_SLOT else 0):
+            value = (rows[i, u64(columns[j])] - population[j, _ORIGIN]) * population[j, _PER_UNIT]
             centre, deviation = levels[slot, j, 0] + 0.0, levels[slot, j, 1] + 0.0
-            count = 0 if fresh[i] else int(counts[slot, j])
-            counts[slot, j] = count
-            if not abs(value) < 1e30:
-                continue
-            size = abs(centre - zeros[j])
-            if count == 0 or (count < MATURE and abs(centre) > _CLIP * max(abs(value), _REMOTE)):
-                centre, deviation, count = value, 0.0, 0  # or else the first value was wild
-            elif count >= MATURE and deviation < 1e-6 * size < abs(value - centre) < size / 2:
-                deviation = abs(value - centre) / _USUAL  # a constant that has moved is none
-            else:
-                spread = _spread(centre, deviation, count, zeros[j], population[j, _FLOOR])
-                gap, reach = value - centre, _CLIP * spread
-                remote = abs(centre) > _REMOTE and (count < MATURE or abs(gap) < _USUAL * spread)
-                if not (healthy[i] or remote):
+            count, gap = counts[slot, j], value - centre
+            if not (healthy[i] and count >= MATURE and abs(gap) < _CLIP * deviation):
+                if not abs(value) < 1e30:
                     continue
-                reach = max(reach, size) if count < MATURE else reach
-                gap, weight = min(max(gap, -reach), reach), 1 / min(count + 1, MEMORY)
-                centre += gap * weight
-                deviation = np.sqrt((1 - weight) * (deviation * deviation + weight * gap * gap))
-            levels[slot, j, 0], levels[slot, j, 1] = centre, deviation
-            counts[slot, j] = min(count + 1, 255)
+                zero = population[j, _ZERO]
+                size = abs(centre - zero)
+                spread = _spread(centre, deviation, count, zero, population[j, _FLOOR])
+                remote = abs(centre) > _REMOTE and (count < MATURE or abs(gap) < _USUAL * spread)
+                wild = count < MATURE and abs(centre) > _CLIP * max(abs(value), _REMOTE)
+                if count == 0 or wild:
+                    centre, deviation, gap, count = value, 0.0, 0.0, np.uint8(0)
+                elif count >= MATURE and deviation < 1e-6 * size < abs(gap) < size / 2:
+                    deviation, gap = abs(gap) / _USUAL, 0.0  # a constant that has moved is none
+                elif healthy[i] or remote:
+                    reach = max(_CLIP * spread, size if count < MATURE else 0.0)
+                    gap = min(max(gap, -reach), reach)
+                else:
+                    continue
+            weight = _WEIGHTS[count]
+            levels[slot, j, 0] = centre + gap * weight
+            levels[slot, j, 1] = np.sqrt((1 - weight) * (deviation**2 + weight * gap**2))
+            counts[slot, j] = count + (count < 255)

@@ -11,7 +11,7 @@ from stream_iforest.features.baselines import Baselines
 from stream_iforest.features.keys import NO_KEY, NO_SLOT, KeyTable, Places
 from stream_iforest.features.looks import explained
 from stream_iforest.features.tally import FIRST, HALF_LIFE, RARE, Tally, crowding
-from stream_iforest.kernel import kernel
+from stream_iforest.kernel import frugal
 from stream_iforest.records import Codes, Flags, Floats, Floats32, Ints
 
 MOST_VALUES = 2048
@@ -102,7 +102,7 @@ class Category(Struct, dict=True):
         return np.asarray(surprises)
 
 
-@kernel
+@frugal
 def _weigh(
     keys: Codes, slots: Ints, surprises: Floats32, evidence: Floats32, crowd: float, in_order: bool
 ) -> float:
@@ -114,7 +114,7 @@ def _weigh(
     return crowd
 
 
-@kernel
+@frugal
 def _count(
     slots: Ints,
     fresh: Flags,

@@ -8,7 +8,7 @@ carries an offset, which the next jump forward uses up first.
 import numpy as np
 from msgspec import Struct, field
 
-from stream_iforest.kernel import kernel
+from stream_iforest.kernel import frugal
 from stream_iforest.records import Floats
 
 _LATEST, _OFFSET, _STEP, _RUN = range(4)
@@ -32,7 +32,7 @@ class Clock(Struct):
         return float(self.state[_LATEST])
 
 
-@kernel
+@frugal
 def _advance(state: Floats, times: Floats, now: Floats) -> None:
     latest, offset, step, run = state[_LATEST], state[_OFFSET], state[_STEP], state[_RUN]
     for i in range(len(times)):

@@ -4,7 +4,7 @@ import numpy as np
 from msgspec import Struct, field
 
 from stream_iforest.features.keys import NO_SLOT, Places, grown
-from stream_iforest.kernel import kernel
+from stream_iforest.kernel import frugal
 from stream_iforest.records import Flags, Floats, Ints
 
 _KNOWN, _VALUE, _BEFORE_FALL = range(3)
@@ -24,7 +24,7 @@ class Counter(Struct):
         _to_steps(rows, self.column, places.slots, places.fresh, self.previous)
 
 
-@kernel
+@frugal
 def _to_steps(rows: Floats, column: int, slots: Ints, fresh: Flags, previous: Floats) -> None:
     for i in range(len(rows)):
         slot, value = slots[i], rows[i, column]

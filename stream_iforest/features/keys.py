@@ -12,7 +12,7 @@ import numpy as np
 from msgspec import Struct, field
 from numpy.typing import NDArray
 
-from stream_iforest.kernel import inlined, kernel
+from stream_iforest.kernel import frugal, inlined
 from stream_iforest.records import MISSING, NUMBER, UNUSABLE, Bytes, Cells, Codes, Flags, Ints
 
 NO_KEY = np.uint64(0xFFFF_FFFF_FFFF_FFFF)
@@ -92,7 +92,7 @@ def keys_of(cells: Cells, columns: Iterable[int], within: Codes | None = None) -
     return np.asarray(keys[0])
 
 
-@kernel
+@frugal
 def fill_keys(codes: Codes, kinds: Bytes, parts: Ints, keys: Codes) -> None:
     """Mix cells into rows of keys that start at 0. A key with a missing part is NO_KEY.
 
@@ -125,19 +125,19 @@ def _seek(index: Index, stored: Codes, key: np.uint64) -> int:
     return at
 
 
-@kernel
+@frugal
 def _fill(index: Index, stored: Codes, used: int) -> None:
     for slot in range(used):
         index[_seek(index, stored, stored[slot])] = slot
 
 
-@kernel
+@frugal
 def _find(index: Index, stored: Codes, keys: Codes, slots: Ints) -> None:
     for i in range(len(keys)):
         slots[i] = index[_seek(index, stored, keys[i])]
 
 
-@kernel
+@frugal
 def _place(
     index: Index,
     stored: Codes,

@@ -11,7 +11,7 @@ import numpy as np
 from msgspec import Struct
 
 from stream_iforest.features.keys import Places, grown
-from stream_iforest.kernel import inlined, kernel
+from stream_iforest.kernel import frugal, inlined
 from stream_iforest.records import Flags, Floats, Ints
 
 CAPACITY = 512
@@ -21,6 +21,7 @@ _POWER = 1.5  # of distances; it is also the tail that the heaviest healthy sign
 _WILD = 10.0  # no distance counts for more than this many times all earlier ones
 _AGEING = 0.8  # below 1, since the longer a signal is watched, the less its small firsts mean
 _BASE = 2.8
+_SLIGHT = 1e-3  # of the total: a distance that is not worth a rarity
 _NOVEL, _ALLOWED = 3.0, 10.0  # a signal that is this rare more often than that is marked down
 _KEPT, _SEEN, _TOTAL, _WEIGHT, _GRAIN, _MEAN, _NOVELTIES = range(7)
 
@@ -49,14 +50,16 @@ class Novelty(Struct):
 
 @inlined
 def _rank(values: Floats, count: int, value: float) -> int:
-    low, high = 0, count
-    while low < high:
-        middle = (low + high) >> 1
-        low, high = (middle + 1, high) if values[middle] < value else (low, middle)
-    return low
+    """How many of the first `count` values are lower, without a branch to mispredict."""
+    low = 0
+    while count > 1:
+        half = count >> 1
+        low += half * (values[np.uint64(low + half - 1)] < value)
+        count -= half
+    return low + int(count and values[low] < value)
 
 
-@kernel
+@frugal
 def _remember(values: Floats, state: Floats, value: float) -> None:
     count = int(state[_KEPT])
     at = _rank(values, count, value)
@@ -68,7 +71,7 @@ def _remember(values: Floats, state: Floats, value: float) -> None:
         for i in range(2, count - 1):
             if values[i + 1] - values[i - 1] < values[crowded + 1] - values[crowded - 1]:
                 crowded = i
-        state[_GRAIN] = (values[crowded + 1] - values[crowded - 1]) / 4
+        state[_GRAIN] = (values[crowded + 1] - values[crowded - 1]) / 2
         count, at = count - 1, at - (crowded < at)
         for i in range(crowded, count):
             values[i] = values[i + 1]
@@ -85,7 +88,8 @@ def _count(state: Floats, value: float, distance: float) -> None:
         distance = min(distance, _WILD * total)
     if distance > 0:
         larger, smaller = max(distance, total), min(distance, total)
-        total = larger * (1 + (smaller / larger) ** _POWER) ** (1 / _POWER)
+        added = smaller / larger * np.sqrt(smaller / larger)  # to the _POWER
+        total = larger * ((1 + added) ** (1 / _POWER) if added > 0.01 else 1 + added / _POWER)
     state[_TOTAL] = total * (1 - 1 / (_POWER * _MEMORY))
     state[_NOVELTIES] *= 1 - 1 / _MEMORY
     state[_WEIGHT] += 1 - state[_WEIGHT] / _MEMORY
@@ -105,7 +109,7 @@ def _distance(values: Floats, state: Floats, value: float, levels: Floats) -> fl
     return distance if distance > 1e-12 * abs(value) else 0.0
 
 
-@kernel
+@frugal
 def _follow(
     signal: Floats,
     slots: Ints,
@@ -131,8 +135,8 @@ def _follow(
             _remember(memories[slot], state, waiting[slot, turn, 0])
             _count(state, waiting[slot, turn, 0], waiting[slot, turn, 1])
             distance = _distance(memories[slot], state, value, levels[i])
-        if distance > 0 and state[_WEIGHT] > _YOUNG + 2 * lag:
-            share = np.log10(distance) - np.log10(max(state[_TOTAL], 1e-9 * distance, 1e-308))
+        if distance > _SLIGHT * state[_TOTAL] and state[_WEIGHT] > _YOUNG + 2 * lag:
+            share = np.log10(min(distance / state[_TOTAL], 1e9))
             found = _BASE + _POWER * share + _AGEING * np.log10(state[_WEIGHT])
             rarity[i] = found - np.log10(1 + state[_NOVELTIES] / _ALLOWED)
             state[_NOVELTIES] += found > _NOVEL

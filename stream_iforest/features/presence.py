@@ -7,7 +7,7 @@ from msgspec import Struct, field
 
 from stream_iforest.features.columns import Sheet
 from stream_iforest.features.tally import FIRST, HALF_LIFE, RARE, Tally, crowding
-from stream_iforest.kernel import kernel
+from stream_iforest.kernel import frugal
 from stream_iforest.records import MISSING, UNUSABLE, Bytes, Cells, Flags, Floats, Floats32, Ints
 
 _SETTLED = 900  # events without a gap, after which one is a first
@@ -54,7 +54,7 @@ class Presence(Struct, dict=True):
         self.__dict__.clear()
 
 
-@kernel
+@frugal
 def _read(
     values: Floats,
     kinds: Bytes,
@@ -85,7 +85,7 @@ def _read(
     return unusable
 
 
-@kernel
+@frugal
 def _count(absent: Flags, learned: Flags, sightings: Floats) -> None:
     for i in range(len(absent)):
         row = int(learned[i])

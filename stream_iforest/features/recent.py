@@ -10,7 +10,7 @@ from msgspec import Struct, field
 from stream_iforest.features.keys import NO_SLOT, Places, grown
 from stream_iforest.features.seasons import EXPECTED, SLACK, USUAL
 from stream_iforest.features.seasons import SPREAD as SEASON_SPREAD
-from stream_iforest.kernel import inlined, kernel
+from stream_iforest.kernel import frugal, inlined
 from stream_iforest.records import Flags, Floats, Floats32, Ints
 
 DRIFT_EVENTS = 32
@@ -80,7 +80,7 @@ def _stuck(state: Floats, value: float) -> float:
     return float(min(np.log10(state[_RUNS]) * run / (2 * longest + 4), 40.0))
 
 
-@kernel
+@frugal
 def _follow(
     signal: Floats,
     times: Floats,

@@ -14,7 +14,7 @@ import numpy as np
 from msgspec import Struct
 
 from stream_iforest.features.keys import Places, grown
-from stream_iforest.kernel import inlined, kernel
+from stream_iforest.kernel import frugal, inlined
 from stream_iforest.records import Flags, Floats, Floats32, Ints
 
 BIN_SECONDS, BINS, DAYS = 300, 288, 29
@@ -50,7 +50,7 @@ class Season(Struct):
             )
         forecast = np.empty((4, len(signal)))
         arrays = self.history, self.days, self.habits, self.state
-        _follow(signal, local_times, places.slots, places.fresh, *arrays, forecast)
+        _follow(signal, local_times, places.slots, places.fresh, *arrays, np.empty(11), forecast)
         return forecast
 
     def widen(self, slots: Ints, factor: float) -> None:
@@ -89,7 +89,7 @@ def _recall(history: Floats32, days: Ints, at: int, stride: int, most: int, foun
     return count
 
 
-@kernel
+@frugal
 def _expect(
     history: Floats32, days: Ints, at: int, mean: float, found: Floats, out: Floats
 ) -> None:
@@ -106,7 +106,7 @@ def _expect(
             out[0] = out[1] = np.nan
 
 
-@kernel
+@frugal
 def _close(history: Floats32, days: Ints, habits: Floats32, state: Floats) -> None:
     at, last, mean = int(state[_BIN]), int(state[_LAST_BIN]), state[_SUM] / state[_COUNT]
     first = last + 1 if 0 < at - last <= _BRIDGED else at
@@ -138,7 +138,7 @@ def _nearest(candidates: Floats, value: float) -> float:
     return best
 
 
-@kernel
+@frugal
 def _follow(
     signal: Floats,
     times: Floats,
@@ -148,9 +148,10 @@ def _follow(
     days: Ints,
     habits: Floats32,
     states: Floats,
+    scratch: Floats,
     forecast: Floats,
 ) -> None:
-    found, late = np.empty(7), np.empty(4)
+    found, late = scratch[:7], scratch[7:]
     forecast.fill(np.nan)
     for i in range(len(signal)):
         slot = slots[i]

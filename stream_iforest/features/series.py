@@ -25,7 +25,7 @@ from stream_iforest.features.columns import (
 )
 from stream_iforest.features.keys import NO_SLOT, Places
 from stream_iforest.features.novelty import Novelty
-from stream_iforest.kernel import kernel
+from stream_iforest.kernel import frugal
 from stream_iforest.records import Flags, Floats, Floats32, Ints
 
 CONTEXTS = SEASON, RECENT  # of a signal's residual columns
@@ -116,7 +116,7 @@ class Series(Struct):
             signal.accept(rows[:, len(self.signals) + signal.at], slots)
 
 
-@kernel
+@frugal
 def _write(
     column: int,
     at: int,

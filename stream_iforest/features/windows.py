@@ -12,7 +12,7 @@ import numpy as np
 from msgspec import Struct, field
 
 from stream_iforest.features.keys import NO_SLOT, KeyTable, Places, grown
-from stream_iforest.kernel import inlined, kernel
+from stream_iforest.kernel import frugal, inlined
 from stream_iforest.records import Codes, Flags, Floats, Ints
 
 log = logging.getLogger(__name__)
@@ -77,7 +77,7 @@ def _cancel(entries: Floats, totals: Floats, serial: int) -> None:
     entries[at, _AMOUNT] = 0
 
 
-@kernel
+@frugal
 def _slide(
     entries: Floats,
     ends: Ints,
