@@ -5,6 +5,7 @@ from typing import Self
 import numpy as np
 from msgspec import Struct
 
+from stream_iforest.features.blur import noise
 from stream_iforest.features.columns import Sheet
 from stream_iforest.features.keys import NO_SLOT, Places, grown
 from stream_iforest.kernel import frugal, inlined
@@ -86,16 +87,6 @@ def _spread(centre: float, deviation: float, count: int, zero: float, floor: flo
     return float(max(deviation + prior, floor, 1e-5 * abs(centre), 1e-6) * _DOUBTS[count])
 
 
-@inlined
-def _noise(ordinal: int, column: int) -> float:
-    """Even noise from -2 to 2, by the golden ratio.
-
-    The model scales each column anew, so a floor under the spread would not keep it from making
-    much of tiny differences among values that are nearly always the same. Noise does.
-    """
-    return ((ordinal * (2 * column + 1) * 40_503) & 0xFFFF) * 2.0**-14 - 2
-
-
 @frugal
 def _compare(
     rows: Floats,
@@ -128,7 +119,7 @@ def _compare(
             spread = _spread(level, deviation, count, population[j, _ZERO], floor)
             centre = own_centres[j] = population[j, _ORIGIN] + level * unit
             blur = max(floor if 3 * floor > deviation else 0.0, spread / 4) * blurred
-            gap = rows[i, u64(columns[j])] - centre + blur * unit * _noise(ordinal + i, j)
+            gap = rows[i, u64(columns[j])] - centre + blur * unit * noise(ordinal + i, j)
             residual, own_spreads[j] = gap / (spread * unit), spread * unit
             residuals[j] = np.sign(residual) * 1e30 if abs(residual) > 1e30 else residual
             if abs(level) > _REMOTE or deviation < population[j, _FIXED]:

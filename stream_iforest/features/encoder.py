@@ -65,7 +65,7 @@ class Features(Struct, dict=True):
                 self.categories.append(Category.sampled(path, keys, values, beside_numbers=known))
         self._add_baselines(sample)
         if self.series:
-            self.series.extend(len(self.measures.columns))
+            self.series.extend(len(self.measures.columns), keyed=bool(self.entity_paths))
         self.__dict__.clear()
 
     @cached_property

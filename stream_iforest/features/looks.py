@@ -52,8 +52,12 @@ def like_numbering(steps: Floats, *, hinted: bool) -> bool:
 
 
 def like_shuffled_numbering(values: Floats) -> bool:
-    """Several producers interleave one sequence, so it is out of order only locally."""
-    return len(values) >= 20 and len(np.unique(values)) == len(values) and _in_order(values)
+    """Several producers interleave one sequence, so it is out of order only locally.
+
+    A drifting level whose values lay this close together would repeat some.
+    """
+    dense = len(values) >= 20 and values.max() / 50 - values.min() / 50 < len(values)
+    return bool(dense and len(np.unique(values)) == len(values) and _in_order(values))
 
 
 def like_timestamps(values: Floats, times: Floats, *, sure: bool, hinted: bool) -> bool:
@@ -74,7 +78,8 @@ def like_calendar(values: Floats, top: int) -> bool:
     """Within the part's range, and either ticking or spread over it, as no duration is."""
     if values.min() < (1900 if top > 2000 else 0) or values.max() > top:
         return False
-    ticking = np.isin(np.diff(values), (0, 1)).mean() > 0.8 and top > 1
+    steps = np.diff(values)
+    ticking = np.isin(steps, (0, 1)).mean() > 0.8 and (steps < 0).mean() < 0.01 + 1 / top
     spread = values.max() > 0.7 * top and values.std() > top / 7 and values.mean() > top / 3
     return bool(ticking or spread or top in (1, 2100))
 

@@ -123,11 +123,10 @@ def _guess_number(field: Evidence) -> Guess:
     values, words = field.values[numeric], field.words
     whole, total = bool((values == np.round(values)).all()), bool(_TOTAL & {*words})
     steps = looks.rising_steps(values, field.entities[numeric])
-    named_time = (
-        bool(_MOMENT & {*words}) or words[-1].endswith(("time", "stamp")) or "time" in words
-    )
+    moment = words[-1] in _MOMENT or bool({"timestamp", "epoch", "unix"} & {*words})
+    named_time = bool(_MOMENT & {*words}) or any(word.endswith("time") for word in words)
     if not total and looks.like_timestamps(
-        values, field.times[numeric], sure=bool(_MOMENT & {*words}), hinted=named_time
+        values, field.times[numeric], sure=moment, hinted=named_time
     ):
         return None, "a timestamp"
     if not whole:

@@ -11,6 +11,7 @@ import numpy as np
 from msgspec import Struct, field, structs
 
 from stream_iforest.features import recent, seasons
+from stream_iforest.features.blur import noise
 from stream_iforest.features.columns import (
     DRIFT,
     LEVELS,
@@ -32,11 +33,14 @@ CONTEXTS = SEASON, RECENT  # of a signal's residual columns
 MOST_SEASONS = 512  # signals in a partition that have a season and a long memory
 _NOTABLE = 2.0  # rarity
 _DISCOUNTS = np.array([[0.0], [1.2], [1.2]])  # jumps and drifts are noisier than levels
+_KEYED_DISCOUNT = 0.5  # many short memories meet more firsts than one long one
 
 
 class Signal(Struct):
     column: int
     remembered: int  # how many slots have a season and a long memory
+    keyed: bool  # whether slots are entities
+    seen: int = 0  # events
     season: seasons.Season = field(default_factory=seasons.Season.empty)
     shape: recent.Recent = field(default_factory=recent.Recent)
     levels: Novelty = field(default_factory=Novelty.empty)
@@ -54,11 +58,13 @@ class Signal(Struct):
         forecast = self.season.follow(values, local, few)
         shape, stuck = self.shape.follow(values, times, places, forecast)
         jumps, novelty = np.empty(len(values)), np.empty((3, len(values)))
-        _write(self.column, self.at, forecast, shape, stuck, *sheet, jumps)
+        _write(self.column, self.at, self.seen, forecast, shape, stuck, *sheet, jumps)
+        self.seen += len(values)
         levels = self.levels.follow(values, few, novelty[0])
         self.jumps.follow(jumps, few, novelty[1])
         self.drifts.follow(shape[recent.DRIFT], few, novelty[2])
-        return Reading(novelty - _DISCOUNTS, levels, shape[recent.DRIFT], stuck)
+        novelty -= _DISCOUNTS + _KEYED_DISCOUNT * self.keyed
+        return Reading(novelty, levels, shape[recent.DRIFT], stuck)
 
     def accept(self, off_season: Floats, slots: Ints) -> None:
         """Take events with these residuals from the season as the new normal of their slots."""
@@ -97,9 +103,9 @@ class Series(Struct):
     zone: str
     signals: list[Signal] = field(default_factory=list)  # one for each measure
 
-    def extend(self, measures: int) -> None:
+    def extend(self, measures: int, *, keyed: bool) -> None:
         remembered = max(1, MOST_SEASONS // max(measures, 1))
-        self.signals += [Signal(i, remembered) for i in range(len(self.signals), measures)]
+        self.signals += [Signal(i, remembered, keyed) for i in range(len(self.signals), measures)]
 
     def follow(self, sheet: Sheet, times: Floats, places: Places) -> list[Reading]:
         """Fill in the first residual columns."""
@@ -120,6 +126,7 @@ class Series(Struct):
 def _write(
     column: int,
     at: int,
+    ordinal: int,
     forecast: Floats,
     shape: Floats,
     stuck: Floats32,
@@ -137,7 +144,8 @@ def _write(
         centres[i, at + 1], spreads[i, at + 1] = shape[recent.CENTRE, i], shape[recent.SPREAD, i]
         for j in range(at, at + 2):
             residual = (value - centres[i, j]) / spreads[i, j]
-            rows[i, first + j] = np.sign(residual) * 1e30 if abs(residual) > 1e30 else residual
-        jumps[i], evidence[i] = rows[i, first + at + 1], max(evidence[i], stuck[i])
+            residual = np.sign(residual) * 1e30 if abs(residual) > 1e30 else residual
+            rows[i, first + j] = residual + noise(ordinal + i, first + j) / 4
+        jumps[i], evidence[i] = residual, max(evidence[i], stuck[i])
         if 2 * abs(value - expected) < abs(value - forecast[seasons.MEAN, i]):
             excused[i, column] |= not abs(rows[i, first + at]) > seasons.USUAL

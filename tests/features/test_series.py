@@ -24,6 +24,7 @@ HEALTHY = {
     "noise": lambda rng, n: rng.normal(size=n),
     "skewed": lambda rng, n: rng.lognormal(3, 1, n),
     "counts": lambda rng, n: rng.poisson(3, n),
+    "few_values": lambda rng, n: rng.integers(5, 20, n),
     "wandering": lambda rng, n: wander(rng, n, 0.98),
     "rising": lambda rng, n: np.arange(n) / 100 + rng.normal(size=n),
     "cycling": lambda rng, n: daily(np.arange(n), 288) * rng.normal(1, 0.05, n),
