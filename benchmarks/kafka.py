@@ -1,6 +1,6 @@
 """The service on real Kafka, beside its peers. Linux only, as it reads CPU and memory in /proc.
 
-    python -m benchmarks.kafka [throughput|small-batches|latency|starts|memory]... [--long]
+    python -m benchmarks.kafka [PART]... [--long]
 
 It uses KAFKA_BOOTSTRAP_SERVERS, or starts a broker of its own.
 """
@@ -60,7 +60,7 @@ def throughput(bootstrap: str, long: bool) -> None:
 
 def small_batches(bootstrap: str, long: bool) -> None:
     with new_topic(bootstrap) as topic:
-        Traffic(topic, batch=1).fill(total := 1_000_000 if long else 100_000)
+        Traffic(topic, batch=1).fill(total := 2_000_000 if long else 200_000)
         contenders = {
             "stream-iforest run": partial(our_rate, topic, total),
             "stock aiokafka, reading only": partial(peer_rate, "aiokafka", topic, total),
@@ -128,16 +128,21 @@ def starts(bootstrap: str, long: bool) -> None:
             _idle(instance.ready(), 60 if long else 15)
 
 
-def memory(bootstrap: str, long: bool) -> None:
-    print("\nMemory")
+def partitions(bootstrap: str, long: bool) -> None:
+    print("\nOne process with 256 partitions")
     with new_topic(bootstrap, 256) as topic:
         traffic = Traffic(topic)
         for number in range(256):
             traffic.fill(20_000 if long else 6000, number)
-        with service(topic, prepare=rig.as_installed) as instance:
-            rig.after_events(instance, traffic.sent)
-            show("  256 partitions, at its peak", f"{_megabytes(instance, 'VmHWM'):.0f} MB")
-            _idle(instance.ready(), 10)
+        for delivery in ("at_least_once", "exactly_once") if long else ("at_least_once",):
+            with service(topic, prepare=rig.as_installed, kafka__delivery=delivery) as instance:
+                rig.after_events(instance, traffic.sent)
+                show(f"  {delivery}, at its peak", f"{_megabytes(instance, 'VmHWM'):.0f} MB")
+                _idle(instance.ready(), 10)
+
+
+def memory(bootstrap: str, long: bool) -> None:
+    print("\nMemory over time")
     with new_topic(bootstrap) as topic, service(topic, prepare=rig.as_installed) as instance:
         traffic = Traffic(topic)
         for goal in (10**7, 10**8) if long else (10**6, 5 * 10**6):
@@ -172,7 +177,7 @@ def _logged(instance: Instance, start: str) -> float:
 
 PARTS = {
     part.__name__.replace("_", "-"): part
-    for part in (throughput, small_batches, latency, starts, memory)
+    for part in (throughput, small_batches, latency, starts, partitions, memory)
 }
 
 

@@ -55,6 +55,9 @@ class Traffic:
         if fault:
             produce(name, next(self._faults), b"fault", partition)
         self.sent += count
+        self._producer.poll(0)
+        while len(self._producer) > 100_000:
+            self._producer.poll(0.001)
 
     def fill(self, count: int, partition: int = 0) -> "Traffic":
         for start in range(0, count, FAULT_EVERY):

@@ -6,6 +6,6 @@
     watch, monitor      tell the outside how it goes
 
 `checkup`, `recall`, `sample` and `follow` only read, for `check`, `explain`, `init` and
-`dashboard`. Beneath them all, `connection`, `security`, `topics`, `permissions`, `log`, `batches`
-and `writer` speak to the brokers, and `registry` to the Schema Registry.
+`dashboard`. Beneath them all, `connection`, `security`, `topics`, `permissions`, `log`, `batches`,
+`crc` and `writer` speak to the brokers, and `registry` to the Schema Registry.
 """

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 import numpy as np
 from aiokafka import codec
 from aiokafka.errors import CorruptRecordException
-from aiokafka.record.util import calc_crc32c
 
+from stream_iforest.kafka.crc import crc32c
 from stream_iforest.kernel import inlined, kernel
 from stream_iforest.records import Bytes, Floats, Ints, Messages
 
@@ -32,24 +32,19 @@ def unpack(data: bytes, offset: int, aborted: Sequence[tuple[int, int]]) -> tupl
     """
     buffer = np.frombuffer(data, np.uint8)
     batches = _find_batches(buffer)
-    view = memoryview(data)
-    crcs = [calc_crc32c(view[a - CHECKED_HEADER_BYTES : b]) for a, b in _spans(batches)]
-    if crcs != batches[:, CRC].tolist():
+    crcs = crc32c(buffer, batches[:, START] - CHECKED_HEADER_BYTES, batches[:, END].copy())
+    if (crcs != batches[:, CRC]).any():
         raise CorruptRecordException(
             f"a batch after offset {offset} is damaged or of an old format"
         )
     if aborted:
         _drop_aborted(batches, aborted)
     if (batches[:, FLAGS] & CODEC).any():
-        buffer, batches = _decompress(view, batches)
+        buffer, batches = _decompress(memoryview(data), batches)
     values, keys, offsets, times = _find_records(buffer, batches, offset)
     # Compaction may have taken a batch's last records, so its header says where it ends.
     after = max(offset, int(batches[-1, NEXT_OFFSET])) if len(batches) else offset
     return Messages(buffer, values, keys, offsets, times), after
-
-
-def _spans(batches: Ints) -> "zip[tuple[int, int]]":
-    return zip(batches[:, START].tolist(), batches[:, END].tolist(), strict=True)
 
 
 def _drop_aborted(batches: Ints, aborted: Sequence[tuple[int, int]]) -> None:
@@ -62,7 +57,7 @@ def _drop_aborted(batches: Ints, aborted: Sequence[tuple[int, int]]) -> None:
 
 def _decompress(view: memoryview, batches: Ints) -> tuple[Bytes, Ints]:
     parts, ends = [], [0]
-    for (start, end), flags in zip(_spans(batches), batches[:, FLAGS].tolist(), strict=True):
+    for start, end, flags in zip(*batches[:, [START, END, FLAGS]].T.tolist(), strict=True):
         parts.append(DECOMPRESS[flags & CODEC](view[start:end]))
         ends.append(ends[-1] + len(parts[-1]))
         if ends[-1] > MAX_EXPANDED_BYTES:

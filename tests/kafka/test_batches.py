@@ -3,16 +3,19 @@
 import asyncio
 import math
 
+import numpy as np
 import pytest
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.errors import CorruptRecordException
 from aiokafka.record.default_records import DefaultRecordBatchBuilder
 from aiokafka.record.memory_records import MemoryRecords
+from aiokafka.record.util import calc_crc32c
 from hypothesis import given
 from hypothesis import strategies as st
 
 from stream_iforest.kafka import batches
 from stream_iforest.kafka.connection import connected
+from stream_iforest.kafka.crc import crc32c
 from stream_iforest.kafka.log import Log
 from stream_iforest.kafka.topics import shape_of
 from stream_iforest.settings.kafka import KafkaSettings
@@ -58,6 +61,12 @@ def test_any_fetch_unpacks_as_aiokafka_does(log, start, cut):
         after = max(start, batch.next_offset)
     messages, found_after = batches.unpack(data, start, [])
     assert (rows_of(messages), found_after) == (expected, after)
+
+
+@given(st.binary(max_size=100), st.integers(0, 20))
+def test_the_checksum_is_aiokafkas(data, start):
+    spans = np.array([start]), np.array([len(data)])
+    assert crc32c(np.frombuffer(data, np.uint8), *spans) == calc_crc32c(data[start:])
 
 
 @given(st.integers(17, 90), st.integers(1, 255))
