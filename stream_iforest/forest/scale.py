@@ -46,10 +46,11 @@ class Scale(Struct, frozen=True):
 
     def restore(self, standard: Floats32) -> Floats:
         """(..., columns, k) in spreads to the same shape in the user's units."""
+        centre = self.centre[:, None]
         with np.errstate(over="ignore"):
-            return np.clip(
-                self.centre[:, None] + standard * self.spread[:, None], -_LARGEST, _LARGEST
-            )
+            values = np.clip(centre + standard * self.spread[:, None], -_LARGEST, _LARGEST)
+        # A zero comes back from float32 as a millionth of the centre.
+        return np.where(np.abs(values) < 1e-6 * np.abs(centre), 0, values)
 
 
 def compress(standard: Floats32) -> Floats32:

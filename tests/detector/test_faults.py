@@ -73,7 +73,8 @@ def test_a_point_off_a_curve(rng):
 def test_a_count_far_above_its_few_usual_values(seed):
     rng = np.random.default_rng(seed)
     events = rows_of(errors=rng.poisson(2, 6000), y=rng.normal(size=6000))
-    assert alert_on(events, {"errors": 40})["reasons"][0]["value"] == 40
+    reason = alert_on(events, {"errors": 40})["reasons"][0]
+    assert (reason["value"], reason["expected"][0]) == (40, 0)
 
 
 def test_a_far_value_takes_the_blame_from_the_field_that_it_predicts(rng):
