@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
+import numpy as np
 import pyarrow as pa
 
 Item = TypeVar("Item")
@@ -15,6 +16,9 @@ _MOST_THREADS = 16  # more would only wait for the one that reads
 
 def in_order(work: Callable[[Item], Outcome], items: Iterable[Item]) -> Iterator[Outcome]:
     """`map` on threads. Unlike the pool's own, it reads only a few items ahead."""
+    # Once it has freed a block this large, glibc keeps smaller ones for reuse. Otherwise each
+    # batch's arrays go back to the system, and faulting them in again takes a third of the time.
+    np.empty(31 * 2**20, np.uint8)
     threads = min(pa.cpu_count(), _MOST_THREADS)
     pending: deque[Future[Outcome]] = deque()
     with ThreadPoolExecutor(threads) as pool:
