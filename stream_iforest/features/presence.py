@@ -46,8 +46,7 @@ class Presence(Struct, dict=True):
     def learn(self, absent: Flags, learned: Flags, blamed: Flags, accepted: Flags) -> None:
         """`absent` is (events, fields), `learned` marks events, and the others mark fields."""
         sightings = np.zeros((2, len(self.events)))
-        if absent.any():
-            _count(absent, learned, sightings)
+        _count(absent if absent.any() else absent[:0], learned, sightings)
         self.absences.add(sightings[1], sightings[0], len(absent))
         self.events = self.events * 0.5 ** (len(absent) / HALF_LIFE) + np.count_nonzero(learned)
         self.absences.settle(blamed, accepted, self.events)
