@@ -35,10 +35,14 @@ class Past:
     async def events(
         self, detector: Detector, partition: int, start: int, stop: int
     ) -> AsyncIterator[Events]:
-        """With their times read as `detector` read them, which may be under older settings."""
-        saved = detector.settings.input
-        then = msgspec.structs.replace(self._input, time=saved.time, dates=saved.dates)
-        decoder = self._decoder if then == self._input else Decoder(then)
+        """Decoded as `detector` first saw them, which may have been under other settings."""
+        if start >= stop:
+            return
+        now = self._input
+        then = msgspec.structs.replace(
+            detector.settings.input, registry=now.registry, start=now.start
+        )
+        decoder = self._decoder if then == now else Decoder(then)
         async for messages in self.log.read(partition, start, stop):
             for part in slices(messages):
                 await fetch_schemas(decoder, part)

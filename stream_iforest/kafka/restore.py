@@ -118,12 +118,10 @@ class Restorer:
         if detector.settings.saved() != self._settings.saved():
             log.info("partition %d: the settings have changed since its snapshot", number)
             partition.detector = Detector.from_bytes(detector.to_bytes(), self._settings)
-            partition.diverged = True
-        # No events yet may mean that all were rejected, in a format that has been put right since.
-        status = partition.detector.status
-        if status.warm_up < detector.status.warm_up or not status.events:
-            await self._learn(partition, first)
-            partition.diverged |= partition.detector.status.events > 0
+            partition.diverged, partition.rejects_in_a_row = True, 0
+            status = partition.detector.status
+            if status.warm_up < detector.status.warm_up or not status.events:
+                await self._learn(partition, first)
         return "snapshot" if is_latest else "older snapshot"
 
     async def _learn(self, partition: Partition, first: int) -> None:

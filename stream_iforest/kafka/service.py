@@ -9,8 +9,7 @@ from pathlib import Path
 
 from aiokafka import errors
 
-from stream_iforest import detector
-from stream_iforest.decode import Decoder
+from stream_iforest import decode, detector
 from stream_iforest.errors import ServiceError, UserError
 from stream_iforest.kafka import batches, topics
 from stream_iforest.kafka.connection import FAILURES, connected, describe
@@ -35,7 +34,7 @@ _HOPELESS = {
 async def serve(settings: Settings, monitor: Monitor, state: Path | None = None) -> None:
     """Raises on what is wrong at the start. Later failures of Kafka are retried for ever."""
     topics.check_names(settings)
-    context = Context(settings, monitor, Group(settings), Decoder(settings.input), None)
+    context = Context(settings, monitor, Group(settings), decode.Decoder(settings.input), None)
     async with connected(settings.kafka) as client:
         await topics.input_shape(client, settings)
         await topics.ensure_topics(client, settings)
@@ -63,6 +62,7 @@ def _load(context: Context, state: Path | None) -> None:
     if state:
         context.state_file = detector.Detector.load(state, context.settings).to_bytes()
     detector.compile_kernels(context.settings)
+    decode.compile_kernels(context.settings.input)
     batches.compile_kernels()
     gc.freeze()  # numba's many objects would slow every collection
 

@@ -4,10 +4,13 @@ import json
 import signal
 import subprocess
 
+import msgpack
 import pytest
 from confluent_kafka.admin import NewPartitions
 
 from stream_iforest import Detector
+from stream_iforest.kafka import partition
+from stream_iforest.kafka.writer import Writer
 from tests.kafka.streams import distinct, faults, offsets, readings, unbroken
 from tests.support.parts import COMMAND
 from tests.support.topics import Topic, eventually
@@ -26,12 +29,10 @@ def score(run, topic, events, *arguments, **settings):
 
 def garble_snapshots():
     """For `prepare`: each chunk is written without its last byte."""
-    from stream_iforest.kafka.writer import Writer
-
     append = Writer.append
 
-    def garbled(self, topic, partition, key, value):
-        return append(self, topic, partition, key, value[:-1] if partition else value)
+    def garbled(self, topic, number, key, value):
+        return append(self, topic, number, key, value[:-1] if number else value)
 
     Writer.append = garbled
 
@@ -127,6 +128,26 @@ def test_a_damaged_snapshot_falls_back_to_the_one_before_and_then_to_history(kaf
     assert set(faults(6000)) <= set(offsets(topic.sibling("alerts").records()))
 
 
+def snapshot_at_every_commit():
+    partition.SNAPSHOT_SECONDS = 0
+
+
+def test_compaction_bounds_the_state_topic_and_spares_what_counts(kafka, run):
+    topic, events = Topic(kafka), readings(4000)
+    eager = {"segment_ms": 1, "min_cleanable_dirty_ratio": 0, "max_message_bytes": 100_000}
+    state = topic.state(make=True, cleanup_policy="compact", **eager)
+    service = score(run, topic, events[:2000], prepare=snapshot_at_every_commit)
+    while service.metric("snapshots_total") < 6:
+        topic.send(events[topic.end() :][:1])
+        service.until(lambda: topic.committed() == [topic.end()])
+    service.kill()
+    eventually(lambda: len(keys := [m.key() for m in state.messages()]) <= len(set(keys)) + 1)
+    assert len({m.key().split(b"/")[3] for m in state.messages()}) == 3
+    service = score(run, topic, events[topic.end() :])
+    assert service.metric("restores_total", source="snapshot") == 1
+    assert topic.sibling("alerts").records() == unbroken(topic, events)[0]
+
+
 def test_changed_settings_apply_from_the_commit_and_keep_the_model(kafka, run):
     topic, events = Topic(kafka), readings(5000, every=100)
     score(run, topic, events[:2050]).kill()
@@ -150,6 +171,16 @@ def test_new_fields_are_learned_from_history(kafka, run):
     service = score(run, topic, events[2900:], fields=["ms", "queue"])
     assert (service.metric("warm_up"), service.metric("fields")) == (1, 2)
     assert 3000 in offsets(topic.sibling("alerts").records())
+
+
+def test_a_format_that_is_put_right_learns_from_what_was_rejected(kafka, run):
+    topic, events = Topic(kafka), [msgpack.packb(event) for event in readings(1501)]
+    service = run(topic, **QUICK)
+    topic.send(events[:1500])
+    service.until(lambda: topic.committed() == [1500])
+    service.kill()
+    score(run, topic, events[1500:], input__format="msgpack")
+    assert offsets(topic.sibling("alerts").records()) == [1500]
 
 
 def test_an_added_partition_is_read_from_its_beginning_and_replay_stays_exact(kafka, run):

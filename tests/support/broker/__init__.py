@@ -152,6 +152,7 @@ class Cluster:
             "group.min.session.timeout.ms": 1000,
             "broker.session.timeout.ms": 6000,
             "broker.heartbeat.interval.ms": 1000,
+            "log.cleaner.backoff.ms": 1000,
             "log.cleaner.dedupe.buffer.size": 8 << 20,
             "log.index.size.max.bytes": 1 << 20,
         } | self.properties
