@@ -11,7 +11,7 @@ from typing import Any
 from google.protobuf.descriptor_pb2 import FileDescriptorProto, FileDescriptorSet
 from google.protobuf.descriptor_pool import DescriptorPool
 from google.protobuf.message import DecodeError
-from google.type import date_pb2  # type: ignore[import-untyped]
+from google.type import date_pb2
 
 from stream_iforest.errors import UserError
 
