@@ -80,7 +80,7 @@ class Baselines(Struct):
 
 
 @inlined
-def _spread(centre: float, deviation: float, count: int, zero: float, floor: float) -> float:
+def _spread(centre: float, deviation: float, count: np.uint8, zero: float, floor: float) -> float:
     """In stored units. A young key's leans on the population's, or on its own size if less."""
     size = abs(centre - zero)
     prior = (min(size, 1.0) if size > 1e-6 else 1.0) * _PRIORS[count]

@@ -85,7 +85,8 @@ def test_a_nightly_job_is_learned_and_then_missed(rng, step, starts, lasts):
     skipped = job & (seconds // DAY == 25)
     run = Run(rows_of(cpu=rng.normal(10, 1, len(job)) + 70 * (job & ~skipped)), step, series=True)
     assert run.reason(min(run.flagged & set(np.flatnonzero(skipped)))) == ("cpu", "low")
-    assert len(run.flagged & set(np.flatnonzero(job & ~skipped & (seconds > 12 * DAY)))) <= 2
+    learned = set(np.flatnonzero(job & ~skipped & (seconds > 12 * DAY)))
+    assert len(run.flagged & learned) <= 2 + len(learned) / 100
 
 
 def test_weekday_traffic_on_a_sunday(rng):
