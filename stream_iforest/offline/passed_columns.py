@@ -24,10 +24,20 @@ def passed_columns(events: Events, is_passed: Callable[[str], bool]) -> dict[str
     """By dotted path."""
     if isinstance(events, TableEvents):
         column = _from_text if events.untyped else Column.of
-        return {path: column(array) for path, array in events.leaves.items() if is_passed(path)}
+        arrays = events.leaves | _exact_times(events.table)
+        return {path: column(array) for path, array in arrays.items() if is_passed(path)}
     rows = [leaves(event) for event in events.originals(range(len(events)))]
     paths = filter(is_passed, dict.fromkeys(path for row in rows for path in row))
     return {path: _from_values([row.get(path) for row in rows]) for path in paths}
+
+
+def _exact_times(batch: Any) -> dict[str, Any]:
+    """The decoder's own columns have lost their nanoseconds."""
+    table = pa.table(batch)
+    while any(map(pa.types.is_struct, table.schema.types)):
+        table = table.flatten()
+    columns = zip(table.column_names, table.columns, strict=True)
+    return {path: c.combine_chunks() for path, c in columns if pa.types.is_temporal(c.type)}
 
 
 def _from_text(texts: Any) -> Column:
