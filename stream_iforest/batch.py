@@ -42,7 +42,7 @@ class Batch:
         state, result, part = self._state, self._result, slice(run.start, run.stop)
         assert state.model is not None
         encoded = self._encode(part, frozen=frozen)
-        verdict = state.judge(encoded.rows, encoded.evidence, self._settings)
+        verdict = state.judge(encoded.rows, encoded.evidence)
         result.mean_length[part] = verdict.mean_length
         result.score[part] = state.model.score(verdict.mean_length)
         result.rarity[part] = rarity = encoded.rarity(verdict.rarity, state.threshold)

@@ -14,8 +14,8 @@ from stream_iforest.batch import Batch
 from stream_iforest.decode import as_events
 from stream_iforest.errors import UserError
 from stream_iforest.features.survey import sample_size
-from stream_iforest.learning.building import fit
 from stream_iforest.learning.changes import adapted
+from stream_iforest.learning.fitting import fit
 from stream_iforest.learning.review import review
 from stream_iforest.learning.state import Lesson, State
 from stream_iforest.records import Events, Explanation, Head, Result, Status

@@ -139,6 +139,10 @@ class Incidents(Struct):
         related[-1].alerts += 1
         return related[-1], recovered
 
+    def hold_everything(self, threshold: float) -> bool:
+        """Whether every event is suspect."""
+        return any(incident.is_dense(threshold) for incident in self.open.get(EVERYONE, ()))
+
     def disown(self) -> None:
         """Make each open incident one that has had no alert yet."""
         for incident in self:

@@ -13,7 +13,7 @@ from stream_iforest.errors import UserError
 
 def avro_reader(text: str | bytes, references: list[str]) -> Reader:
     try:
-        schemas = [_parse([*references, text], hook) for hook in (dict, _without_times)]
+        schemas = [_parse([*references, text], hook) for hook in (_bounded, _without_times)]
     except Exception as error:
         raise UserError(f"not an Avro schema: {error}") from None
 
@@ -47,4 +47,9 @@ def _without_times(schema: dict[str, Any]) -> dict[str, Any]:
     """A second try keeps the event in which one date is past the year 9999."""
     if schema.get("logicalType") != "decimal":
         schema.pop("logicalType", None)
-    return schema
+    return _bounded(schema)
+
+
+def _bounded(schema: dict[str, Any]) -> dict[str, Any]:
+    """Nulls take no bytes, so a damaged count of them would never end. Such arrays come empty."""
+    return schema | {"items": "boolean"} if schema.get("items") == "null" else schema

@@ -1,7 +1,5 @@
 """The model that a detector scores with: a forest of the chosen kind, with tails and reasons."""
 
-from typing import Self
-
 import numpy as np
 from msgspec import Struct
 
@@ -21,18 +19,9 @@ class PaperForest(Struct, frozen=True, tag=True):
     profile: Profile
     isolation: Tails
 
-    @classmethod
-    def around(
-        cls, forest: Forest | SciForest, rows: Floats, height_limit: int | None, *, in_order: bool
-    ) -> Self:
-        isolation = _isolation(forest.path_length(rows, height_limit))
-        return cls(forest, Profile.fit(rows, in_order=in_order), Tails.fit_upper(isolation))
-
-    def assess(self, rows: Floats, height_limit: int | None, evidence: Floats32) -> Assessment:
-        lengths, surprise = (
-            self.forest.path_length(rows, height_limit),
-            np.where(evidence > 0, evidence, -np.inf),
-        )
+    def assess(self, rows: Floats, evidence: Floats32) -> Assessment:
+        lengths = self.forest.path_length(rows)
+        surprise = np.where(evidence > 0, evidence, -np.inf)
         self.isolation.surprise(_isolation(lengths), surprise)
         return Assessment(lengths, surprise)
 
@@ -46,17 +35,17 @@ class PaperForest(Struct, frozen=True, tag=True):
 Model = RobustForest | PaperForest
 
 
-def fit_model(rows: Floats, settings: ForestSettings, seed: int, *, in_order: bool) -> Model:
-    trees, sample_size = settings.trees, settings.sample_size
+def fit_model(rows: Floats, sources: list[int], settings: ForestSettings, seed: int) -> Model:
+    """`rows` are oldest first, and `sources` is as in `Profile.fit`."""
+    profile = Profile.fit(rows, in_order=True, sources=np.array(sources))
+    trees, size, height = settings.trees, settings.sample_size, settings.height_limit
     if settings.kind == "robust":
         return RobustForest.grow(
-            rows, trees=trees, sample_size=sample_size, seed=seed, in_order=in_order
+            rows, trees=trees, sample_size=size, seed=seed, profile=profile, max_depth=height
         )
     kind = Forest if settings.kind == "classic" else SciForest
-    forest = kind.grow(
-        rows, trees=trees, sample_size=sample_size, seed=seed, max_depth=settings.height_limit
-    )
-    return PaperForest.around(forest, rows, settings.height_limit, in_order=in_order)
+    forest = kind.grow(rows, trees=trees, sample_size=size, seed=seed, max_depth=height)
+    return PaperForest(forest, profile, Tails.fit_upper(_isolation(forest.path_length(rows))))
 
 
 def _isolation(mean_lengths: Floats) -> Floats32:

@@ -9,7 +9,7 @@ from stream_iforest.forest.blame import HOLE, RELATION, Blame
 from stream_iforest.forest.relations import Relations
 from stream_iforest.forest.scale import Scale
 from stream_iforest.forest.tails import Tails
-from stream_iforest.records import Floats, Floats32
+from stream_iforest.records import Floats, Floats32, Ints
 
 ORDINARY = 1.7  # a surprise up to this, one in fifty, earns next to no blame
 _FAR_OUT = 4.0
@@ -22,14 +22,20 @@ class Profile(Struct, frozen=True):
     residuals: Tails
 
     @classmethod
-    def fit(cls, rows: Floats, *, in_order: bool) -> Self:
+    def fit(cls, rows: Floats, *, in_order: bool = False, sources: Ints | None = None) -> Self:
+        """Rows `in_order` of time show which columns wander, and the tails allow for that.
+
+        Columns with the same entry in `sources` are views of one field, and form no relation.
+        """
         scale = Scale.fit(rows)
         standard = scale.standardise(rows)
         # A constant column's spread is its rounding error, and so is its resolution.
         margins = Tails.fit(
             standard, np.where(scale.constant, 1, 1e-5), holes=True, in_order=in_order
         )
-        relations = Relations.fit(standard, scale)
+        relations = Relations.fit(
+            standard, scale, np.arange(len(standard)) if sources is None else sources
+        )
         residuals = Tails.fit(
             relations.residuals(standard), np.full(len(relations), 1e-3), in_order=in_order
         )

@@ -33,7 +33,7 @@ class Relations(Struct, frozen=True):
     weights: Floats32  # (relations, k): the intercept, then the predictors' weights
 
     @classmethod
-    def fit(cls, standard: Floats32, scale: Scale) -> Self:
+    def fit(cls, standard: Floats32, scale: Scale, sources: Ints) -> Self:
         sample = np.ascontiguousarray(standard[:, :: 1 + (standard.shape[1] - 1) // _ROWS])
         varying = np.flatnonzero(~scale.constant)
         with np.errstate(all="ignore"):
@@ -47,7 +47,7 @@ class Relations(Struct, frozen=True):
         ratios = np.where(np.repeat([0, 1, 0, 0], sizes), ratio[columns], 0).astype(f32)
         values = _terms(sample, columns, powers, ratios).astype(np.float64)
         values[np.abs(values) > _WILD] = np.nan
-        terms, weights = regress(values, columns, targets=len(varying) + len(logged))
+        terms, weights = regress(values, sources[columns], targets=len(varying) + len(logged))
         used = np.unique(terms[terms >= 0])
         terms = np.where(terms >= 0, np.searchsorted(used, terms), -1)
         return cls(columns[used], powers[used], ratios[used], terms, weights.astype(f32))

@@ -48,15 +48,15 @@ class RobustForest(Struct, frozen=True, tag=True):
         trees: int = 100,
         sample_size: int = 256,
         seed: int,
-        in_order: bool = False,
+        profile: Profile | None = None,
         **tree_options: Any,
     ) -> Self:
-        """Rows `in_order` of time show which columns wander, and the tails allow for that."""
+        """`profile` is that of these rows, for a caller that knows more about them."""
         rng = np.random.default_rng(seed)
         if len(rows) > (most := max(MOST_ROWS, sample_size)):
             rows = rows[np.sort(rng.choice(len(rows), most, replace=False))]
         rows = np.ascontiguousarray(rows, np.float64)
-        profile = Profile.fit(rows, in_order=in_order)
+        profile = profile or Profile.fit(rows)
         standard = profile.scale.standardise(rows)
         points = compress(standard)
         filled = _filled(points).T
@@ -84,7 +84,9 @@ class RobustForest(Struct, frozen=True, tag=True):
         isolation = Tails.fit_upper(_isolation(lengths, distances, norms))
         return cls(profile, forest, clusters, norms, isolation)
 
-    def assess(self, rows: Floats, height_limit: int | None, evidence: Floats32) -> Assessment:
+    def assess(
+        self, rows: Floats, evidence: Floats32, height_limit: int | None = None
+    ) -> Assessment:
         """`evidence` is each event's surprise on grounds that its row does not show."""
         assessment = Assessment(np.empty(len(rows)), evidence.copy())
         for tile, standard in self._tiles(rows):
@@ -97,7 +99,7 @@ class RobustForest(Struct, frozen=True, tag=True):
 
     def path_length(self, rows: Floats, height_limit: int | None = None) -> Floats:
         """The trees' mean path length, shortened by what the clusters and the profile see."""
-        return self.assess(rows, height_limit, np.zeros(len(rows), np.float32)).mean_length
+        return self.assess(rows, np.zeros(len(rows), np.float32), height_limit).mean_length
 
     def score(self, mean_lengths: Floats) -> Floats:
         return self.forest.score(mean_lengths)

@@ -14,6 +14,7 @@ MOST_HOLES = 4
 _SLACK_EDGE, _SLACK_LENGTH = 1.5, 0.4  # in standard deviations of a signal's wandering
 _RIM = 28  # values beside a hole that tell how fast its side decays
 _NARROWEST_HOLE = 20  # in decay lengths
+_NARROWEST_STEP = 1.0  # in spreads, for a hole between tied values
 
 
 @kernel
@@ -122,13 +123,11 @@ def fit_holes(ordered: Floats32, counts: Ints, slack: Floats32) -> Floats32:
         for i in range(first, stop):
             before = values[i] - values[max(i - _RIM, 0)]
             after = values[min(i + span + _RIM, last)] - values[i + span]
-            rim = max(before, after) * to_length
+            rim, width = max(before, after) * to_length, values[i + span] - values[i]
             # The steps between the values of a discrete signal are no holes.
-            widths[i] = (
-                (values[i + span] - values[i]) / (rim + _SLACK_LENGTH * slack[signal])
-                if rim > 0
-                else 0
-            )
+            tied = values[i] == values[i - 2] and values[i + span] == values[i + span + 2]
+            real = rim > 0 and (not tied or width > _NARROWEST_STEP)
+            widths[i] = width / (rim + _SLACK_LENGTH * slack[signal]) if real else 0
         for _ in range(MOST_HOLES):
             best, widest = -1, float(_NARROWEST_HOLE)
             for i in range(first, stop):

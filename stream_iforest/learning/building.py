@@ -7,10 +7,9 @@ import numpy as np
 from stream_iforest.alerts.budget import threshold
 from stream_iforest.alerts.calibration import Calibration
 from stream_iforest.alerts.incidents import Moment
-from stream_iforest.errors import UserError
 from stream_iforest.features.inference import Field
 from stream_iforest.features.sample import SampledEvents
-from stream_iforest.features.survey import complaints, sample_size
+from stream_iforest.features.survey import complaints
 from stream_iforest.forest.model import fit_model
 from stream_iforest.forest.robust import RobustForest
 from stream_iforest.learning.canary import made_up_faults, share_caught
@@ -22,8 +21,6 @@ from stream_iforest.settings import Settings
 log = logging.getLogger(__name__)
 
 _STEP = 64  # events; baselines must grow within the sample for its residuals to be of use
-_SUSPECT_SHARE = 0.005
-_FAR_OUT = 4  # decades rarer than the rarest row of a healthy sample
 _FEWEST_RESIDUALS = 256
 
 
@@ -40,42 +37,6 @@ def begin(
         state.rate.observe(len(sample), moment.now)
         events = half_life(settings.reservoir, state.rate.per_second)
         trust(state, settings, sample, sample.now, events, moment)
-
-
-def fit(state: State, settings: Settings, events: Events) -> None:
-    """Build the first model from rows that are all equally recent."""
-    if settings.windows or settings.series:
-        raise UserError(
-            "`windows` and `series` follow the order of events; use backtest --save-state instead"
-        )
-    if len(events) < 2:
-        raise UserError(f"a model needs at least 2 events, and there are {len(events)}")
-    untimed = np.full(len(events), np.nan)
-    state.survey.watch(
-        events, range(0, len(events), 1 + (len(events) - 1) // sample_size(settings)), untimed
-    )
-    if not can_score(state, settings, *state.survey.conclude(0, settings)):
-        raise UserError(state.problem)
-    state.ordinal = len(events)
-    state.schedule.next_review = state.ordinal + 1
-    moment = Moment(state.ordinal, np.nan)
-    rows = trust(state, settings, events, untimed, np.inf, moment)
-    _drop_faults(state, settings, rows, moment)
-
-
-def _drop_faults(state: State, settings: Settings, rows: Floats, moment: Moment) -> None:
-    """History holds faults too. Build without the most isolated rows, then take most back."""
-
-    def rebuild_from(kept: Floats) -> None:
-        state.memory.refill(kept, np.inf, generator(state, settings, moment))
-        rebuild(state, settings, moment, calibrate_on=kept)
-
-    no_evidence = np.zeros(len(rows), np.float32)
-    lengths = state.judge(rows, no_evidence, settings).mean_length
-    suspect = lengths < np.quantile(lengths, _SUSPECT_SHARE)
-    rebuild_from(rows[~suspect])
-    far_out = state.judge(rows, no_evidence, settings).rarity > np.log10(len(rows)) + _FAR_OUT
-    rebuild_from(rows[~(suspect & far_out)])
 
 
 def can_score(state: State, settings: Settings, fields: list[Field], sample: SampledEvents) -> bool:
@@ -132,13 +93,15 @@ def rebuild(
     """Fit the model anew. With `calibrate_on`, rarity also starts afresh, from those rows."""
     rng, rows = generator(state, settings, moment), state.memory.oldest_first()
     training = _with_prior_residuals(rows, len(state.features.measures.columns), rng)
-    state.model = fit_model(training, settings.forest, int(rng.integers(2**62)), in_order=True)
+    state.model = fit_model(
+        training, state.features.sources, settings.forest, int(rng.integers(2**62))
+    )
     if isinstance(state.model, RobustForest):
         state.model.temper(state.tempers.corrections)
     state.schedule.note_rebuild(moment)
 
     def judge(some: Floats) -> tuple[np.ndarray, Floats]:
-        return state.judge(some, np.zeros(len(some), np.float32), settings)[1:]
+        return state.judge(some, np.zeros(len(some), np.float32))[1:]
 
     if calibrate_on is not None:
         state.calibration = Calibration()

@@ -8,7 +8,6 @@ from stream_iforest.alerts.incidents import Moment, OpenIncident, Outcome
 from stream_iforest.features.columns import Observed
 from stream_iforest.features.survey import sample_size
 from stream_iforest.forest.robust import RobustForest
-from stream_iforest.forest.tails import HIGH
 from stream_iforest.learning.building import add_fields, begin, generator, rebuild
 from stream_iforest.learning.memory import half_life
 from stream_iforest.learning.schedule import UNUSUAL
@@ -31,9 +30,12 @@ def review(state: State, settings: Settings, moment: Moment) -> Ended:
     every, rows = settings.forest.rebuild_every, len(state.memory.reservoir)
     if state.model is not None:
         state.threshold = threshold(settings.alerts, state.rate, state.partitions)
-        if stale or state.schedule.rebuild_is_due(moment, rows, every):
+        # The run-up to a fault is in the reservoir already, and a rebuild would make room for more.
+        waits = every is None and state.incidents.hold_everything(state.threshold)
+        if stale or (not waits and state.schedule.rebuild_is_due(moment, rows, every)):
             rebuild(state, settings, moment)
-    state.schedule.plan(moment.ordinal, state.rate.per_second, len(state.features.columns), every)
+    measures = len(state.features.measures.columns) or 1
+    state.schedule.plan(moment.ordinal, state.rate.per_second, measures, every)
     return ended
 
 
@@ -55,13 +57,8 @@ def _learn(state: State, settings: Settings, moment: Moment) -> Ended:
 
     # 2. Learn from the former, and hold the latter.
     state.calibration.learn(lesson.surprise[plausible], state.threshold)
-    state.tempers.events += count
-    if (
-        isinstance(state.model, RobustForest)
-        and (high := plausible & (lesson.surprise > HIGH - 0.6)).any()
-    ):
-        state.tempers.learn(state.model.excesses(observed.rows[high]))
-        state.model.temper(state.tempers.corrections)
+    if isinstance(state.model, RobustForest):
+        state.tempers.learn(state.model, observed.rows, np.where(plausible, lesson.surprise, 0))
     events = half_life(settings.reservoir, state.rate.per_second)
     priorities = memory.priorities(count, events, generator(state, settings, moment))
     sampled = memory.sample(observed.rows, priorities, lesson.rarity, learned)

@@ -13,7 +13,7 @@ from stream_iforest.settings.base import seconds
 _REVIEW_SECONDS = 10
 _UNTIMED_REVIEW, _CALM_UNTIMED_REVIEW = 512, 2048  # events
 _ROUTINE_EVENTS, _ROUTINE_SECONDS = 24_000, 600  # between rebuilds that only turnover asks for
-_FEWEST_EVENTS, _MOST_EVENTS, _MOST_CELLS = 64, 4096, 40_960
+_FEWEST_EVENTS, _MOST_EVENTS, _MOST_CELLS = 64, 4096, 49_152
 _TILE = 256  # the scoring kernels work on this many events at a time
 UNUSUAL = 2.0  # the rarity of one healthy event in a hundred
 

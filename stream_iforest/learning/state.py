@@ -66,9 +66,7 @@ class State(Struct):
         )
         return cls(partition, partitions, features, memory, Schedule(sample_size(settings)))
 
-    def judge(self, rows: Floats, evidence: Floats32, settings: Settings) -> Verdict:
+    def judge(self, rows: Floats, evidence: Floats32) -> Verdict:
         assert self.model is not None
-        mean_length, surprise = self.model.assess(
-            rows, settings.forest.height_limit, evidence - _EVIDENCE_DISCOUNT
-        )
+        mean_length, surprise = self.model.assess(rows, evidence - _EVIDENCE_DISCOUNT)
         return Verdict(mean_length, surprise, self.calibration.rarity(surprise))

@@ -8,6 +8,7 @@ often and how far each signal exceeds `tails.HIGH` is measured over the long run
 import numpy as np
 from msgspec import Struct, field
 
+from stream_iforest.forest.robust import RobustForest
 from stream_iforest.forest.tails import HIGH
 from stream_iforest.records import Floats, Floats32
 
@@ -31,8 +32,15 @@ class Tempers(Struct):
         excess = (total + _PRIOR * _TRUE_EXCESS) / (count + _PRIOR)
         return np.stack([shift, np.maximum(excess / _TRUE_EXCESS, 1)], axis=-1)
 
-    def learn(self, excesses: Floats32) -> None:
-        """`excesses` were measured under the present corrections."""
+    def learn(self, model: RobustForest, rows: Floats, surprise: Floats32) -> None:
+        """Measure the excesses of `rows` under the present corrections, and renew those."""
+        self.events += len(rows)
+        # The model marks a surprise of HIGH down by about half a decade.
+        if (high := surprise > HIGH - 0.6).any():
+            self._add(model.excesses(rows[high]))
+            model.temper(self.corrections)
+
+    def _add(self, excesses: Floats32) -> None:
         shift, factor = np.moveaxis(self.corrections, -1, 0)
         counts, columns = (excesses > 0).sum(axis=2), excesses.shape[1]
         totals = np.clip(excesses, 0, _MOST * _TRUE_EXCESS).sum(axis=2) * factor

@@ -19,6 +19,8 @@ from google.protobuf.json_format import ParseDict
 from google.protobuf.message_factory import GetMessageClass
 
 from stream_iforest.decode import Decoder
+from stream_iforest.decode.avro import avro_reader
+from stream_iforest.decode.limits import Unreadable
 from stream_iforest.decode.proto_files import compile_local
 from stream_iforest.errors import ServiceError, UserError
 from stream_iforest.kafka.registry import fetch_schemas
@@ -317,3 +319,10 @@ def test_damaged_messages_harm_no_neighbour(registry, protos, rng):
         decoder = decoder_for(registry.url, time="t")
         fetched(decoder, [good])
         assert_damage_is_contained(decoder, good, list(mutated(rng, [good], FUZZ_ROUNDS // 4)))
+
+
+def test_a_damaged_count_of_nulls_is_refused_at_once():
+    read = avro_reader('{"type": "array", "items": "null"}', [])
+    assert read(b"\x00") == []
+    with pytest.raises(Unreadable):
+        read(b"\xfe\xff\xff\xff\xff\xff\xff\x7f")

@@ -8,6 +8,7 @@ from hypothesis.extra.numpy import arrays
 from scipy import stats
 
 from stream_iforest.forest.clusters import Clusters
+from stream_iforest.forest.profile import Profile
 from stream_iforest.forest.relations import Relations
 from stream_iforest.forest.reservoir import Reservoir
 from stream_iforest.forest.robust import RobustForest
@@ -58,6 +59,8 @@ def test_tied_values_are_as_surprising_as_they_are_rare():
 
 def test_only_a_real_gap_is_a_hole(rng):
     assert len(tails_of(rng.normal(size=4000) + rng.choice([0, 30], 4000), holes=True).holes) == 1
+    routes = rng.choice([187, 199, 200, 260, 261, 1000, 1100, 1101], 4000) / 400
+    assert len(tails_of(routes, holes=True).holes) <= 1
     for values in rng.poisson(3, 4000), rng.lognormal(0, 2, 4000), rng.integers(0, 2, 4000):
         assert len(tails_of(values, holes=True).holes) == 0
 
@@ -85,7 +88,7 @@ def test_relations_are_least_squares_on_the_columns_that_matter(rng):
     rows[:, 5] = 2 * rows[:, 1] - rows[:, 3] + rng.normal(0, 0.1, 1000)
     scale = Scale.fit(rows)
     standard = scale.standardise(rows)
-    relations = Relations.fit(standard, scale)
+    relations = Relations.fit(standard, scale, np.arange(6))
     assert relations.predicted.tolist() == [1, 3, 5]
     design = np.column_stack([np.ones(1000), standard[1], standard[3]])
     predicted = design @ np.linalg.lstsq(design, standard[5])[0]
@@ -101,7 +104,7 @@ def test_relations_are_least_squares_on_the_columns_that_matter(rng):
     )
 )
 def test_any_rows_give_finite_scores_that_no_batch_changes(rows):
-    forest = RobustForest.grow(rows, trees=10, seed=0, in_order=True)
+    forest = RobustForest.grow(rows, trees=10, seed=0, profile=Profile.fit(rows, in_order=True))
     lengths = forest.path_length(rows)
     scores = forest.score(lengths)
     assert ((scores > 0) & (scores <= 1)).all()
