@@ -124,10 +124,10 @@ def fit_holes(ordered: Floats32, counts: Ints, slack: Floats32) -> Floats32:
             before = values[i] - values[max(i - _RIM, 0)]
             after = values[min(i + span + _RIM, last)] - values[i + span]
             rim, width = max(before, after) * to_length, values[i + span] - values[i]
-            # The steps between the values of a discrete signal are no holes.
-            tied = values[i] == values[i - 2] and values[i + span] == values[i + span + 2]
-            real = rim > 0 and (not tied or width > _NARROWEST_STEP)
-            widths[i] = width / (rim + _SLACK_LENGTH * slack[signal]) if real else 0
+            widths[i] = width / (rim + _SLACK_LENGTH * slack[signal]) if rim > 0 else 0
+            if widths[i] > _NARROWEST_HOLE and width < _NARROWEST_STEP:
+                # The steps between the values of a discrete signal are no holes.
+                widths[i] *= _mostly_differ(values[max(i - _RIM, 0) : min(i + span + _RIM, last)])
         for _ in range(MOST_HOLES):
             best, widest = -1, float(_NARROWEST_HOLE)
             for i in range(first, stop):
@@ -152,3 +152,11 @@ def fit_holes(ordered: Floats32, counts: Ints, slack: Floats32) -> Floats32:
             for i in range(max(best - span, first), min(best + span + 1, stop)):
                 widths[i] = 0
     return holes[:found].copy()
+
+
+@kernel
+def _mostly_differ(ordered: Floats32) -> bool:
+    steps = 0
+    for i in range(1, len(ordered)):
+        steps += ordered[i] > ordered[i - 1]
+    return steps > len(ordered) // 3
