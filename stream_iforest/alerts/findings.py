@@ -66,7 +66,7 @@ def _of_the_model(
     columns, places = features.columns, np.nonzero(telling)
     values = encoded.observed.rows[events].T[features.sources]
     bounds = _in_users_units(blame, scale, encoded, events)
-    planes = blame.weight, values, *bounds, blame.basis, blame.detail
+    planes: list[Any] = [blame.weight, values, *bounds, blame.basis, blame.detail]
     for column, event, weight, value, low, high, far_side, basis, predictor in zip(
         *(array.tolist() for array in (*places, *(plane[places] for plane in planes))), strict=True
     ):

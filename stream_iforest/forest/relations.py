@@ -71,7 +71,7 @@ class Relations(Struct, frozen=True):
         ratio = self.ratios[self.terms[:, :1, None]]
         with np.errstate(all="ignore"):
             unlogged = np.expm1(bounds * np.log1p(ratio)) / ratio
-        return np.where(ratio > 0, unlogged, bounds).astype(f32)
+        return np.asarray(np.where(ratio > 0, unlogged, bounds))
 
     def _predict(self, standard: Floats32) -> Floats32:
         return _predict(standard, self.columns, self.powers, self.ratios, self.terms, self.weights)
