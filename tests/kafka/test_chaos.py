@@ -17,7 +17,7 @@ import pytest
 from stream_iforest.kafka import partition
 from stream_iforest.kafka.delivery import Delivery
 from stream_iforest.kafka.writer import Writer
-from tests.kafka.streams import readings, unbroken
+from tests.kafka.streams import offsets, readings, unbroken
 from tests.support.topics import PATIENCE, Topic, eventually
 
 FAULTS = int(os.environ.get("CHAOS_FAULTS", "6"))
@@ -25,6 +25,7 @@ SEED = int(os.environ.get("SEED", "0"))
 PARTITIONS, INSTANCES, SESSION_SECONDS = 8, 3, 2
 WARM_UP, EVENTS_A_SECOND = 1500, 30  # in each partition
 DELAY = 4
+ALERTS = {"new_normal_after": 10**9}  # or the planted faults would be learned, and alerts end
 
 pytestmark = pytest.mark.timeout(900 + 60 * FAULTS)
 
@@ -58,7 +59,7 @@ class Chaos:
     def __init__(self, cluster, start):
         self.cluster, self.topic = cluster, Topic(cluster.bootstrap, PARTITIONS)
         self.start = functools.partial(
-            start, self.topic, kafka__session_timeout=f"{SESSION_SECONDS}s"
+            start, self.topic, kafka__session_timeout=f"{SESSION_SECONDS}s", alerts=ALERTS
         )
         length = WARM_UP + EVENTS_A_SECOND * (900 + 20 * FAULTS)
         self.streams = [readings(length, SEED + n, every=20) for n in range(PARTITIONS)]
@@ -136,7 +137,8 @@ class Chaos:
 
         expected = {}
         for number, events in enumerate(self.streams):
-            records = unbroken(self.topic, events[: self.sent], number, PARTITIONS)
+            records = unbroken(self.topic, events[: self.sent], number, PARTITIONS, alerts=ALERTS)
+            assert offsets(records[0])[-1] >= self.sent - 40
             expected |= by_identity(itertools.chain(*records))
         seen = by_identity(self.topic.sibling("alerts").records())
         seen += by_identity(self.topic.sibling("incidents").records())

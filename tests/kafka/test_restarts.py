@@ -141,8 +141,15 @@ def test_compaction_bounds_the_state_topic_and_spares_what_counts(kafka, run):
         topic.send(events[topic.end() :][:1])
         service.until(lambda: topic.committed() == [topic.end()])
     service.kill()
-    eventually(lambda: len(keys := [m.key() for m in state.messages()]) <= len(set(keys)) + 1)
-    assert len({m.key().split(b"/")[3] for m in state.messages()}) == 3
+    producer = state.producer()
+
+    def compacted_keys():
+        producer.produce(state.name, b"", b"nudge")  # the newest segment is never compacted
+        producer.flush()
+        keys = [message.key() for message in state.messages() if message.key() != b"nudge"]
+        return len(keys) == len(set(keys)) and keys
+
+    assert len({key.split(b"/")[3] for key in eventually(compacted_keys)}) == 3
     service = score(run, topic, events[topic.end() :])
     assert service.metric("restores_total", source="snapshot") == 1
     assert topic.sibling("alerts").records() == unbroken(topic, events)[0]
