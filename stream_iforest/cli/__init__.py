@@ -1,5 +1,6 @@
 """The `stream-iforest` command. Each subcommand is `command` in the module of its name."""
 
+import os
 import sys
 from importlib import import_module
 
@@ -25,6 +26,8 @@ def group() -> None:
 
 
 def main() -> None:
+    # Our matrices are small: more threads would only spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         group()
     except (UserError, ServiceError, OSError) as error:
