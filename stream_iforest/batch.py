@@ -81,8 +81,10 @@ class Batch:
         self.now[row] = state.clock.advance(self.now[row : row + 1])[0]
         [case] = self._cases(self.judge(range(row, row + 1)), np.zeros(1, np.int64))
         sentences, reasons = self.outbox.describe(case, leaves(self.events.originals([row])[0]))
+        stands_out = result.flagged[row] or (case.findings and case.findings[0].is_outside)
+        summary = sentences[0] if stands_out else "no field stands out"
         figures = result.score.item(row), result.rarity.item(row), state.threshold
-        return Explanation(source, *figures, result.flagged.item(row), sentences[0], reasons)
+        return Explanation(source, *figures, result.flagged.item(row), summary, reasons)
 
     def result(self, *, muted: bool = False) -> Result:
         if muted:

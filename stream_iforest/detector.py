@@ -138,6 +138,7 @@ class Detector:
             warm_up=1.0 if state.model else min(state.ordinal / sample_size(self.settings), 0.999),
             fields=len(state.features.fields),
             problem=state.problem,
+            complaints=state.complaints,
             threshold=state.threshold,
             rebuilds=state.schedule.rebuilds,
             open_incidents=len(state.incidents),

@@ -197,6 +197,7 @@ class Status(Struct):
     warm_up: float  # from 0 to 1
     fields: int  # how many are scored
     problem: str | None  # why nothing can be scored, when that is so
+    complaints: list[str]  # what in the settings does not fit the first events
     threshold: float
     rebuilds: int
     open_incidents: int

@@ -17,6 +17,13 @@ MOST_REASONS = 5
 _LEAST_SHARE = 0.1
 
 
+class Fault(NamedTuple):
+    """What an incident is about. A field's absence and its value are different faults."""
+
+    field: str
+    missing: bool = False
+
+
 class Finding(NamedTuple):
     weight: float
     column: Column
@@ -26,13 +33,24 @@ class Finding(NamedTuple):
     basis: int | None = None  # as in `forest.blame`; None for a clue
     detail: Any = None  # the far side of a hole, or the predictor in a relation
 
+    @property
+    def is_outside(self) -> bool:
+        """Whether the value is other than expected."""
+        if self.value is None or self.direction not in ("high", "low"):
+            return True
+        return not self.expected[0] <= self.value <= self.expected[1]
+
+    @property
+    def fault(self) -> Fault:
+        return Fault(self.column.field, self.direction == "missing")
+
 
 class Case(NamedTuple):
     """The findings on one event, weightiest first and one for each field."""
 
     findings: list[Finding]
     total: float  # the weight of these and of all lesser ones
-    culprits: set[str]  # the fields that would have flagged the event by themselves
+    culprits: set[Fault]  # those that would have flagged the event by themselves
 
 
 def investigate(
@@ -51,13 +69,21 @@ def investigate(
 
     found: list[list[Finding]] = [[] for _ in events]
     for event, finding in _of_the_model(blame, telling, scale, features, encoded, events):
-        found[event].append(finding)
+        found[event].append(_possible(finding, features))
     for event, finding in _of_the_clues(features, encoded, events):
-        found[event].append(finding)
+        found[event].append(_possible(finding, features))
     cases = [_weigh(findings, conclusive) for findings in found]
     for column, event in np.argwhere((weight > conclusive) & ~telling).tolist():
-        cases[event].culprits.add(columns[column].field)
+        cases[event].culprits.add(Fault(columns[column].field))
     return cases
+
+
+def _possible(finding: Finding, features: Features) -> Finding:
+    """Without a negative bound for what is never negative."""
+    negative = finding.direction in ("high", "low") and finding.expected[0] < 0
+    if negative and features.measures.is_unsigned(finding.column):
+        return finding._replace(expected=[max(bound, 0.0) for bound in finding.expected])
+    return finding
 
 
 def _of_the_model(
@@ -108,7 +134,7 @@ def _weigh(findings: list[Finding], conclusive: float) -> Case:
         by_field = {finding.column.field: finding for finding in findings}
         findings = sorted(by_field.values(), key=lambda finding: -finding.weight)
     total = sum([finding.weight for finding in findings])
-    culprits = {finding.column.field for finding in findings if finding.weight > conclusive}
+    culprits = {finding.fault for finding in findings if finding.weight > conclusive}
     least = min(_LEAST_SHARE * total, conclusive)
     others = [finding for finding in findings[1:MOST_REASONS] if finding.weight >= least]
     return Case(findings[:1] + others, total, culprits)

@@ -2,7 +2,8 @@
 
 1. An alert joins the newest open incident of its entity that blames one of its fields.
 2. It opens an incident if there is none, or if a field that no open incident blames would have
-   flagged it by itself: that is a second fault. A young incident takes such fields in instead.
+   flagged it by itself: that is a second fault. An incident that is still unfolding takes such
+   fields in instead.
 3. An incident has recovered once its entity has been quiet for a while.
 4. An incident that lasts for `alerts.new_normal_after` is the new normal.
 
@@ -16,9 +17,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 from msgspec import Struct, field
 
-from stream_iforest.alerts.findings import Case
+from stream_iforest.alerts.findings import Case, Fault
 from stream_iforest.features.keys import NO_KEY
-from stream_iforest.records import Codes, Flags, Floats, Ints
+from stream_iforest.records import Codes, Floats, Ints
 from stream_iforest.settings.base import seconds
 
 Outcome = Literal["recovered", "new_normal"]
@@ -27,7 +28,8 @@ EVERYONE = int(NO_KEY)  # the entity of an incident that is not about one entity
 MOST_ENTITIES = 1000  # with open incidents; any more share one
 LASTING_EVENTS = 500
 UNTIMED_NEW_NORMAL = 10_000  # events
-_YOUNG = 16  # alerts
+_YOUNG, _LONGEST_SWELL = 16, 200  # alerts
+_CLOSE = 8  # events
 _QUIET_EVENTS, _QUIET_SECONDS = 100, 60.0
 _LONG_QUIET_EVENTS, _LONG_QUIET_SECONDS = 10, 3600.0
 _QUIET_OWN_EVENTS = 5
@@ -39,17 +41,20 @@ class Moment(NamedTuple):
     now: float  # NaN without event time
 
 
-class Suspects(NamedTuple):
-    """For each event, the tag of the dense incident that it lies in, or 0."""
-
-    tags: Ints
-    sudden: Flags  # the incident came out of the blue, as the clumps of a slow signal do not
+def has_passed(after: int | str, start: Moment, end: Moment) -> bool:
+    """Whether `alerts.new_normal_after` lies between two moments."""
+    events, elapsed = end.ordinal - start.ordinal + 1, end.now - start.now
+    if isinstance(after, int):
+        return events >= after
+    if math.isnan(elapsed):
+        return events >= UNTIMED_NEW_NORMAL
+    return elapsed >= seconds(after) and events >= LASTING_EVENTS
 
 
 class OpenIncident(Struct):
     tag: int  # the ordinal of its first event, plus one
     entity: int
-    fields: list[str]
+    faults: list[Fault]
     opened: Moment
     last: Moment
     id: str = ""
@@ -60,6 +65,7 @@ class OpenIncident(Struct):
     seen: int = 0  # events of its entity since it opened, as of the last review
     calm: int = 0  # and since its last alert
     sudden: bool = True
+    weight: float = 0.0  # of its weightiest case
 
     def is_quiet(self, moment: Moment, threshold: float) -> bool:
         events, elapsed = moment.ordinal - self.last.ordinal, moment.now - self.last.now
@@ -77,24 +83,29 @@ class OpenIncident(Struct):
         )
 
     def has_lasted(self, after: int | str) -> bool:
-        events, elapsed = (
-            self.last.ordinal - self.opened.ordinal + 1,
-            self.last.now - self.opened.now,
-        )
-        if isinstance(after, str) and not math.isnan(elapsed):
-            lasted, after = elapsed >= seconds(after) and events >= LASTING_EVENTS, LASTING_EVENTS
-        else:
-            after = UNTIMED_NEW_NORMAL if isinstance(after, str) else after
-            lasted = events >= after
+        needed = min(LASTING_EVENTS, after // 2) if isinstance(after, int) else LASTING_EVENTS
         # One entity may have only a few of those events, but then most of its own are flagged.
-        return lasted and (
-            self.support >= min(LASTING_EVENTS, after // 2)
-            or self.support >= max(20, self.seen / 2)
-        )
+        needed = min(needed, max(20, self.seen // 2))
+        return self.support >= needed and has_passed(after, self.opened, self.last)
 
-    def has_just_begun(self, moment: Moment) -> bool:
+    @property
+    def is_swell(self) -> bool:
+        """Whether it rose slowly and passed soon, as the extremes of a slow signal do."""
+        return not self.sudden and self.support < _LONGEST_SWELL
+
+    def is_unfolding(self, moment: Moment) -> bool:
         """The first events of one disturbance may differ in what stands out."""
-        return self.support < _YOUNG and moment.ordinal == self.last.ordinal + 1
+        close = self.entity != EVERYONE or moment.ordinal - self.last.ordinal <= _CLOSE
+        return close and self.support < _YOUNG
+
+    def is_eclipsed(self, case: Case, moment: Moment) -> bool:
+        """The sentence of a lone, mild alert must not stand for a far worse fault that follows."""
+        lone = self.support <= 2 and not self.is_unfolding(moment)
+        return lone and bool(case.culprits) and case.total > 2 * self.weight
+
+    @property
+    def fields(self) -> list[str]:
+        return [fault.field for fault in self.faults]
 
     def is_dense(self, threshold: float) -> bool:
         return self.support >= 4 and self.support > self.seen * max(0.02, 10 ** (1 - threshold))
@@ -123,34 +134,40 @@ class Incidents(Struct):
         recovered = [incident for incident in incidents if incident.is_quiet(moment, threshold)]
         for incident in recovered:
             incidents.remove(incident)
-        named = {finding.column.field for finding in case.findings}
-        blamed = case.culprits or named
-        related = [incident for incident in incidents if not blamed.isdisjoint(incident.fields)]
-        news = blamed.difference(*(incident.fields for incident in related))
-        if not related and incidents and incidents[-1].has_just_begun(moment):
-            related = incidents[-1:]
-        if related and related[-1].support < _YOUNG:
-            related[-1].fields += sorted(news)
+        blamed = case.culprits or {finding.fault for finding in case.findings}
+        related = [incident for incident in incidents if not blamed.isdisjoint(incident.faults)]
+        if related and related[-1].is_eclipsed(case, moment):
+            recovered.append(related.pop())
+            incidents.remove(recovered[-1])
+        news = blamed.difference(*(incident.faults for incident in related))
+        if related and related[-1].is_unfolding(moment):
+            related[-1].faults += sorted(news)
         elif not related or (news and case.culprits):
             incidents.append(OpenIncident(moment.ordinal + 1, entity, sorted(news), moment, moment))
             related.append(incidents[-1])
+        related[-1].weight = max(related[-1].weight, case.total)
         for incident in related:
             incident.last, incident.support, incident.calm = moment, incident.support + 1, 0
         related[-1].alerts += 1
         return related[-1], recovered
 
-    def hold_everything(self, threshold: float) -> bool:
-        """Whether every event is suspect."""
-        return any(incident.is_dense(threshold) for incident in self.open.get(EVERYONE, ()))
+    def holding_everything(self, threshold: float) -> OpenIncident | None:
+        """An incident that makes every event suspect."""
+        return next(
+            (each for each in self.open.get(EVERYONE, ()) if each.is_dense(threshold)), None
+        )
 
     def disown(self) -> None:
         """Make each open incident one that has had no alert yet."""
         for incident in self:
             incident.id, incident.alerts = "", 0
 
-    def suspects(self, entities: Codes, rarity: Floats, first: int, threshold: float) -> Suspects:
-        """Take note of the events since the last review, of which `first` is the first ordinal."""
-        suspects = Suspects(np.zeros(len(rarity), np.int64), np.zeros(len(rarity), np.bool_))
+    def suspects(self, entities: Codes, rarity: Floats, first: int, threshold: float) -> Ints:
+        """Take note of the events since the last review, of which `first` is the first ordinal.
+
+        Returns for each the tag of the dense incident that it lies in, or 0.
+        """
+        tags = np.zeros(len(rarity), np.int64)
         for incident in self:
             everyone = incident.entity == EVERYONE
             own = np.arange(len(rarity)) if everyone else (entities == incident.entity).nonzero()[0]
@@ -161,9 +178,8 @@ class Incidents(Struct):
             incident.seen += len(own)
             incident.calm += int((own > incident.last.ordinal - first).sum())
             if incident.is_dense(threshold):
-                suspects.tags[own] = incident.tag
-                suspects.sudden[own] |= incident.sudden
-        return suspects
+                tags[own] = incident.tag
+        return tags
 
     def close(
         self, moment: Moment, threshold: float, after: int | str

@@ -93,7 +93,15 @@ def _describe(explanation: "Explanation") -> list[str]:
 
 
 def _describe_reason(reason: "Reason") -> str:
-    line = f"{reason['share']:>6.0%}  {reason['field']}: {reason['direction']}"
+    state, value, expected = str(reason["direction"]), reason.get("value"), reason.get("expected")
+    if (
+        state in ("high", "low")
+        and expected
+        and value is not None
+        and expected[0] <= value <= expected[1]
+    ):
+        state = "in range"
+    line = f"{reason['share']:>6.0%}  {reason['field']}: {state}"
     if "value" in reason:
         line += f", {json.dumps(reason['value'], ensure_ascii=False)}"
     if reason.get("expected"):

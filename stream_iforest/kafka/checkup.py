@@ -76,11 +76,14 @@ async def _examine_sample(client: Any, settings: Settings) -> AsyncIterator[Find
         reasons.update(refusal.reason for refusal in events.refusals)
     if reasons:
         text = f"{reasons.total()} sampled message(s) would be rejected; most often: "
-        text += reasons.most_common(1)[0][0] + ("" if accepted else "; check input.format")
-        yield Finding("warning" if accepted else "error", text)
+        mostly = reasons.total() > accepted
+        text += reasons.most_common(1)[0][0] + "; check input.format" * mostly
+        yield Finding("error" if mostly else "warning", text)
     status = detector.status
+    for complaint in status.complaints:
+        yield Finding("warning", complaint)
     if status.problem:
-        yield Finding("error", f"nothing can be scored: {status.problem}")
+        yield Finding("error", status.problem)
     elif status.fields:
         yield Finding(
             "ok", f"{accepted} sampled events decode, with {status.fields} fields to score"

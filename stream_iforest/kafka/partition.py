@@ -58,7 +58,10 @@ class Partition:
     def problem(self) -> str | None:
         """Why nothing can be scored, when that is so."""
         if self.rejects_in_a_row >= UNSCORABLE_AFTER_REJECTS:
-            return f"every message is rejected ({self.last_reject}); check input.format"
+            return (
+                f"nothing can be scored: every message is rejected ({self.last_reject});"
+                " check input.format"
+            )
         return self.status.problem
 
     def note(self, events: Events, size: int) -> None:

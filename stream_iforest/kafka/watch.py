@@ -27,7 +27,7 @@ async def watch(context: Context) -> None:
         )
         for number, partition in partitions.items():
             if partition.problem and not problems.get(number):
-                log.error("nothing in partition %d can be scored: %s", number, partition.problem)
+                log.error("partition %d: %s", number, partition.problem)
         problems = {number: partition.problem for number, partition in partitions.items()}
 
         trouble, since = _longest_wait(context)
@@ -69,6 +69,6 @@ def _longest_wait(context: Context) -> tuple[str | None, float]:
                 (partition.committing_since, "waiting for Kafka to take records or offsets")
             )
         if partition.heard_at is not None:
-            waits.append((partition.heard_at, starting or "waiting for input to be read"))
+            waits.append((partition.heard_at, starting or "waiting for Kafka to answer a fetch"))
     since, trouble = min(waits, key=lambda wait: wait[0])
     return trouble, since

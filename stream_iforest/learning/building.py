@@ -42,16 +42,18 @@ def begin(
 def can_score(state: State, settings: Settings, fields: list[Field], sample: SampledEvents) -> bool:
     """Take on the first fields, and say what is amiss."""
     first = state.problem is None
-    amiss = complaints(sample, settings, state.partitions) if first else []
-    for complaint in amiss:
-        log.warning("partition %d: %s", state.partition, complaint)
+    if first:
+        state.complaints = complaints(sample, settings, state.partitions)
+        for complaint in state.complaints:
+            log.warning("partition %d: %s", state.partition, complaint)
     add_fields(state, fields, sample)
     if state.features.fields or (settings.windows and not np.isnan(sample.now).all()):
         state.problem = None
     elif first:
+        remedy = "Name some in `fields`" if settings.fields is None else "Check `fields`"
         state.problem = (
-            f"nothing can be scored: none of {len(state.survey.fields)} fields in the first"
-            f" {len(sample):,} events is a number or a category to watch. Name some in `fields`"
+            f"nothing can be scored: the first {len(sample):,} events hold no number or category"
+            f" to watch. {remedy}"
         )
         log.error("partition %d: %s", state.partition, state.problem)
     return state.problem is None
@@ -66,7 +68,9 @@ def add_fields(state: State, fields: list[Field], sample: SampledEvents) -> bool
     sources = [places.get(column, -1) for column in features.columns]
     state.memory.rearrange(sources, keys=1 + len(features.categories))
     state.tempers.rearrange(sources)
-    return list(before) != features.columns
+    if changed := list(before) != features.columns:
+        state.former = None
+    return changed
 
 
 def trust(

@@ -33,35 +33,41 @@ class Memory(Struct):
     def empty(cls, size: int) -> Self:
         return cls(Reservoir.empty(size), Reservoir.empty(size))
 
-    def priorities(self, count: int, half_life: float, rng: np.random.Generator) -> Floats:
-        """For the next `count` events."""
-        ages = self.age + np.arange(1, count + 1) * (_HALVING / half_life)
-        self.count, self.age = self.count + count, float(ages[-1])
-        return ages - np.log(rng.standard_exponential(count) + 1e-300)
+    def offered(self, rows: Floats, half_life: float, rng: np.random.Generator) -> Reservoir:
+        """The next rows, with their numbers and priorities."""
+        steps = np.arange(1, len(rows) + 1)
+        ages, numbers = self.age + steps * (_HALVING / half_life), self.count + steps
+        self.count, self.age = self.count + len(rows), float(ages[-1])
+        priorities = ages - np.log(rng.standard_exponential(len(rows)) + 1e-300)
+        return Reservoir(len(rows), rows, numbers.astype(np.uint64)[:, None], priorities)
 
     def refill(self, rows: Floats, half_life: float, rng: np.random.Generator) -> None:
         """Sample these rows in place of all earlier ones."""
         self.reservoir.remove(np.ones(len(self.reservoir), np.bool_))
-        priorities = self.priorities(len(rows), half_life, rng)
-        self.reservoir.offer(rows, priorities, self._numbers(len(rows)))
+        offered = self.offered(rows, half_life, rng)
+        self.reservoir.offer(rows, offered.priorities, offered.marks)
 
     def oldest_first(self) -> Floats:
         return self.reservoir.rows[np.argsort(self.reservoir.marks[:, 0], kind="stable")]
 
-    def sample(self, rows: Floats, priorities: Floats, rarity: Floats, learned: Flags) -> int:
-        """Offer the `learned` of the newest rows to the reservoir, and tell how many it took."""
-        weighted = priorities + np.clip(rarity - _EDGE_RARITY, 0, _EDGE_DECADES) * math.log(10)
-        return self.reservoir.offer(
-            rows, np.where(learned, weighted, -np.inf), self._numbers(len(rows))
-        )
+    def sample(self, offered: Reservoir, rarity: Floats, learned: Flags) -> int:
+        """Offer the `learned` rows to the reservoir, and tell how many it took."""
+        bonus = np.clip(rarity - _EDGE_RARITY, 0, _EDGE_DECADES) * math.log(10)
+        priorities = np.where(learned, offered.priorities + bonus, -np.inf)
+        return self.reservoir.offer(offered.rows, priorities, offered.marks)
 
-    def hold(self, observed: Observed, priorities: Floats, tags: Ints) -> None:
+    def hold(self, offered: Reservoir, tags: Ints, keys: Codes) -> None:
         """Keep the rows that have a tag."""
         if len(tagged := np.flatnonzero(tags)):
-            marks = np.column_stack(
-                [self._numbers(len(tags)), tags.astype(np.uint64), observed.keys.T]
-            )[tagged]
-            self.held.offer(observed.rows[tagged], priorities[tagged], marks)
+            marks = np.column_stack([offered.marks, tags.astype(np.uint64), keys.T])
+            self.held.offer(offered.rows[tagged], offered.priorities[tagged], marks[tagged])
+
+    def holds(self, tag: int) -> bool:
+        return bool(len(self.held) and (self.held.marks[:, _TAG] == tag).any())
+
+    def retag(self, old: int, new: int) -> None:
+        tags = self.held.marks[:, _TAG]
+        tags[tags == old] = new
 
     def release(self, tag: int) -> tuple[Reservoir, Codes]:
         """An incident's rows, and their keys."""
@@ -81,7 +87,10 @@ class Memory(Struct):
         self.reservoir.offer(released.rows, released.priorities, released.marks)
 
     def keep_only(self, tags: list[int]) -> None:
-        if len(self.held) and (ended := ~np.isin(self.held.marks[:, _TAG], tags)).any():
+        if (
+            len(self.held)
+            and (ended := ~np.isin(self.held.marks[:, _TAG].astype(np.int64), tags)).any()
+        ):
             self.held.remove(ended)
 
     def rearrange(self, sources: list[int], keys: int) -> None:
@@ -90,9 +99,6 @@ class Memory(Struct):
         self.held.rearrange(sources)
         more = np.full((len(self.held), _KEYS + keys - self.held.marks.shape[1]), NO_KEY)
         self.held.marks = np.hstack([self.held.marks, more])
-
-    def _numbers(self, newest: int) -> Codes:
-        return np.arange(self.count - newest, self.count, dtype=np.uint64)[:, None]
 
 
 def half_life(settings: ReservoirSettings, per_second: float) -> float:

@@ -5,13 +5,16 @@ import numpy as np
 from stream_iforest.alerts.budget import threshold
 from stream_iforest.alerts.calibration import NEAR
 from stream_iforest.alerts.incidents import Moment, OpenIncident, Outcome
-from stream_iforest.features.columns import Observed
 from stream_iforest.features.survey import sample_size
+from stream_iforest.forest.reservoir import Reservoir
 from stream_iforest.forest.robust import RobustForest
+from stream_iforest.learning import quarantine
 from stream_iforest.learning.building import add_fields, begin, generator, rebuild
+from stream_iforest.learning.former import Former
 from stream_iforest.learning.memory import half_life
 from stream_iforest.learning.schedule import UNUSUAL
 from stream_iforest.learning.state import Lesson, State
+from stream_iforest.records import Flags, Floats, Floats32, Ints
 from stream_iforest.settings import Settings
 
 Ended = list[tuple[OpenIncident, Outcome]]
@@ -19,8 +22,7 @@ Ended = list[tuple[OpenIncident, Outcome]]
 
 def review(state: State, settings: Settings, moment: Moment) -> Ended:
     """Learn from the events since the last review. Returns the incidents that have ended."""
-    ended = _learn(state, settings, moment) if state.lessons else []
-    stale = any(outcome == "new_normal" for _, outcome in ended)
+    ended, stale = _learn(state, settings, moment) if state.lessons else ([], False)
     if state.survey.sample is not None and len(state.survey.sample) >= sample_size(settings):
         fields, sample = state.survey.conclude(moment.ordinal, settings)
         if state.model is None:
@@ -30,8 +32,8 @@ def review(state: State, settings: Settings, moment: Moment) -> Ended:
     every, rows = settings.forest.rebuild_every, len(state.memory.reservoir)
     if state.model is not None:
         state.threshold = threshold(settings.alerts, state.rate, state.partitions)
-        # The run-up to a fault is in the reservoir already, and a rebuild would make room for more.
-        waits = every is None and state.incidents.hold_everything(state.threshold)
+        # The run-up to a fault may be in the reservoir, and a rebuild would make room for more.
+        waits = every is None and state.incidents.holding_everything(state.threshold)
         if stale or (not waits and state.schedule.rebuild_is_due(moment, rows, every)):
             rebuild(state, settings, moment)
     measures = len(state.features.measures.columns) or 1
@@ -39,57 +41,89 @@ def review(state: State, settings: Settings, moment: Moment) -> Ended:
     return ended
 
 
-def _learn(state: State, settings: Settings, moment: Moment) -> Ended:
-    lesson, state.lessons = _joined(state.lessons), []
-    observed, count, memory = lesson.observed, len(lesson.rarity), state.memory
+def _learn(state: State, settings: Settings, moment: Moment) -> tuple[Ended, bool]:
+    """Also tells whether what is normal has changed."""
+    lesson, state.lessons = Lesson.joined(state.lessons), []
+    observed, memory, after = lesson.observed, state.memory, settings.alerts.new_normal_after
+    count = len(lesson.rarity)
     state.rate.observe(count, moment.now)
 
-    # 1. Tell the healthy events from those that belong to an incident.
-    first = moment.ordinal - count
-    tags, sudden = state.incidents.suspects(observed.keys[0], lesson.rarity, first, state.threshold)
-    plausible = state.calibration.plausible(
-        np.where(sudden, np.inf, lesson.rarity), state.threshold
+    # 1. Hold what belongs to an incident, or may be the start of one, and learn from the rest.
+    tags = state.incidents.suspects(
+        observed.keys[0], lesson.rarity, moment.ordinal - count, state.threshold
     )
-    borderline = plausible & (lesson.rarity < state.threshold + NEAR / 2) & (tags == 0)
-    for ordinal, tag in lesson.tags.items():
-        tags[ordinal - first] = 0 if borderline[ordinal - first] else tag
-    learned = tags == 0
-
-    # 2. Learn from the former, and hold the latter.
-    state.calibration.learn(lesson.surprise[plausible], state.threshold)
-    if isinstance(state.model, RobustForest):
-        state.tempers.learn(state.model, observed.rows, np.where(plausible, lesson.surprise, 0))
+    if state.quarantine.takes(
+        lesson.rarity[tags == 0], moment.ordinal, after, state.rate.per_second
+    ):
+        tags[tags == 0] = quarantine.TAG
     events = half_life(settings.reservoir, state.rate.per_second)
-    priorities = memory.priorities(count, events, generator(state, settings, moment))
-    sampled = memory.sample(observed.rows, priorities, lesson.rarity, learned)
-    state.schedule.note(count, sampled, int((lesson.rarity[learned] > UNUSUAL).sum()))
-    memory.hold(observed, priorities, tags)
+    offered = memory.offered(observed.rows, events, generator(state, settings, moment))
+    learned = _teach(state, offered, lesson.surprise, np.where(tags, np.inf, lesson.rarity))
+    _tag_flagged(tags, lesson, learned, moment.ordinal - count)
+    memory.hold(offered, tags, observed.keys)
 
-    # 3. What an incident held is dropped if it recovered, and learned if it is the new normal.
-    ended = state.incidents.close(moment, state.threshold, settings.alerts.new_normal_after)
+    # 2. A quarantine ends in an incident, or else what it held was harmless.
+    if incident := state.incidents.holding_everything(state.threshold):
+        memory.retag(quarantine.TAG, incident.tag)
+    elif state.quarantine.since is None:
+        _teach_late(state, quarantine.TAG)
+
+    # 3. What an incident held is learned if it is the new normal, or was only a slow swell.
+    ended = state.incidents.close(moment, state.threshold, after)
     lasting = [incident for incident, outcome in ended if outcome == "new_normal"]
     blamed = {path for incident in state.incidents for path in incident.fields}
     accepted = {path for incident in lasting for path in incident.fields}
-    state.features.learn(observed, learned, blamed, accepted)
-    for incident in lasting:
-        released, keys = memory.release(incident.tag)
-        state.features.accept(released.rows, keys, set(incident.fields))
-        memory.accept(released, regime=incident.support > (moment.ordinal - incident.tag) / 2)
-    memory.keep_only([incident.tag for incident in state.incidents])
-    return ended
+    state.features.learn(observed, (tags == 0) | (tags == quarantine.TAG), blamed, accepted)
+    went_back = _forget_what_has_ended(state, observed.rows, moment, after)
+    for incident, outcome in ended:
+        if outcome == "new_normal":
+            _accept(state, incident, moment)
+        elif incident.is_swell:
+            _teach_late(state, incident.tag)
+    memory.keep_only([quarantine.TAG, *(incident.tag for incident in state.incidents)])
+    return ended, went_back or bool(lasting)
 
 
-def _joined(lessons: list[Lesson]) -> Lesson:
-    if len(lessons) == 1:
-        return lessons[0]
-    observed = Observed(
-        np.concatenate([lesson.observed.rows for lesson in lessons]),
-        np.concatenate([lesson.observed.absent for lesson in lessons]),
-        np.concatenate([lesson.observed.keys for lesson in lessons], axis=1),
-    )
-    return Lesson(
-        observed,
-        np.concatenate([lesson.surprise for lesson in lessons]),
-        np.concatenate([lesson.rarity for lesson in lessons]),
-        {ordinal: tag for lesson in lessons for ordinal, tag in lesson.tags.items()},
-    )
+def _teach(state: State, offered: Reservoir, surprise: Floats32, rarity: Floats) -> Flags:
+    """Learn from the rows that may be healthy, and tell which those were."""
+    plausible = state.calibration.plausible(rarity, state.threshold)
+    state.calibration.learn(surprise[plausible], state.threshold)
+    if isinstance(state.model, RobustForest):
+        state.tempers.learn(state.model, offered.rows, np.where(plausible, surprise, 0))
+    learned = (rarity <= state.threshold) | (plausible & (rarity < state.threshold + NEAR / 2))
+    sampled = state.memory.sample(offered, rarity, learned)
+    state.schedule.note(len(rarity), sampled, int((rarity[learned] > UNUSUAL).sum()))
+    return learned
+
+
+def _teach_late(state: State, tag: int) -> None:
+    if state.memory.holds(tag):
+        released, _ = state.memory.release(tag)
+        _, surprise, rarity = state.judge(released.rows, np.zeros(len(released), np.float32))
+        _teach(state, released, surprise, rarity)
+
+
+def _tag_flagged(tags: Ints, lesson: Lesson, learned: Flags, first: int) -> None:
+    for ordinal, tag in lesson.tags.items():
+        if not learned[ordinal - first] and tags[ordinal - first] != quarantine.TAG:
+            tags[ordinal - first] = tag
+
+
+def _accept(state: State, incident: OpenIncident, moment: Moment) -> None:
+    released, keys = state.memory.release(incident.tag)
+    state.features.accept(released.rows, keys, set(incident.fields))
+    regime = incident.support > (moment.ordinal - incident.tag) / 2
+    state.memory.accept(released, regime=regime)
+    if regime and state.model is not None:
+        state.former = Former(state.model, state.memory.age, moment)
+
+
+def _forget_what_has_ended(state: State, rows: Floats, moment: Moment, after: int | str) -> bool:
+    former, reservoir = state.former, state.memory.reservoir
+    if former is None:
+        return False
+    if back := former.is_back(rows, moment, after):
+        reservoir.remove(former.finds_strange(reservoir.rows))
+    if back or former.is_history(state.memory.age):
+        state.former = None
+    return back

@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple, Self
 
+import numpy as np
 from msgspec import Struct, field
 
 from stream_iforest.alerts.budget import Rate
@@ -13,7 +14,9 @@ from stream_iforest.features.columns import Observed
 from stream_iforest.features.encoder import Features
 from stream_iforest.features.survey import Survey, sample_size
 from stream_iforest.forest.model import Model
+from stream_iforest.learning.former import Former
 from stream_iforest.learning.memory import Memory
+from stream_iforest.learning.quarantine import Quarantine
 from stream_iforest.learning.schedule import Schedule
 from stream_iforest.learning.tempers import Tempers
 from stream_iforest.records import Floats, Floats32
@@ -37,6 +40,22 @@ class Lesson(Struct, array_like=True):
     rarity: Floats
     tags: dict[int, int]  # from a flagged event's ordinal to the tag of its incident
 
+    @staticmethod
+    def joined(lessons: list["Lesson"]) -> "Lesson":
+        if len(lessons) == 1:
+            return lessons[0]
+        observed = Observed(
+            np.concatenate([lesson.observed.rows for lesson in lessons]),
+            np.concatenate([lesson.observed.absent for lesson in lessons]),
+            np.concatenate([lesson.observed.keys for lesson in lessons], axis=1),
+        )
+        return Lesson(
+            observed,
+            np.concatenate([lesson.surprise for lesson in lessons]),
+            np.concatenate([lesson.rarity for lesson in lessons]),
+            {ordinal: tag for lesson in lessons for ordinal, tag in lesson.tags.items()},
+        )
+
 
 class State(Struct):
     partition: int
@@ -54,9 +73,12 @@ class State(Struct):
     tempers: Tempers = field(default_factory=Tempers)
     threshold: float = math.nan
     incidents: Incidents = field(default_factory=Incidents)
+    quarantine: Quarantine = field(default_factory=Quarantine)
+    former: Former | None = None
     lessons: list[Lesson] = field(default_factory=list)
     canary: float = math.nan
     problem: str | None = None
+    complaints: list[str] = field(default_factory=list)
 
     @classmethod
     def start(cls, settings: Settings, partition: int, partitions: int) -> Self:

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from stream_iforest import Detector
-from tests.support.streams import clocked, noise
+from tests.support.streams import START, clocked, noise, rows_of
 
 
 def shifted(events, start, stop, **shifts):
@@ -100,3 +100,40 @@ def test_an_incident_from_history_opens_anew(rng):
     assert closing(result, 3500)["events"] >= 500
     opened = {record["id"] for record in result.incidents if record["status"] == "open"}
     assert {record["id"] for record in result.incidents} == opened
+
+
+@pytest.mark.parametrize("ramp", [100, 3000])
+def test_a_fault_that_builds_up_is_not_learned_on_the_way(rng, ramp):
+    growth = 1 + 19 * np.clip((np.arange(25_000) - 20_000) / ramp, 0, 1)
+    result = run(rows_of(ms=rng.lognormal(4, 0.4, 25_000) * growth), step=0.1)
+    assert result.flagged[-2000:].mean() > 0.7
+
+
+def test_a_surge_is_seen_through_a_window(rng):
+    times = np.concatenate([rng.exponential(0.2, 30_000), rng.exponential(0.2 / 3, 5000)]).cumsum()
+    detector = Detector(input={"time": "at"}, windows=[{"count": True, "over": "1m"}])
+    result = detector.process(rows_of(at=START + times, x=rng.normal(size=len(times))))
+    assert result.flagged[31_000:].mean() > 0.95
+
+
+def test_a_learned_outage_is_forgotten_once_it_is_over(rng):
+    events = shifted(shifted(noise(rng, 21_000), 4000, 9400, x=30), 20_400, None, x=30)
+    result = run(events)
+    assert closing(result, 4100)["outcome"] == "new_normal"
+    assert result.flagged[20_400:].all()
+
+
+def test_an_empty_event_does_not_swallow_later_faults(rng):
+    events = shifted(noise(rng, 4000), 3100, 3500, y=50)
+    events[3000]["x"], events[3050] = 900.0, {}
+    result = run(events, step=0.01)
+    opened = [record["source"]["offset"] for record in result.incidents]
+    assert opened == [3000, 3050, 3100]
+    assert "missing" not in result.incidents[2]["summary"]
+
+
+def test_a_real_fault_does_not_hide_behind_a_false_alarm(rng):
+    events = noise(rng, 4000)
+    events[3000], events[3040] = {"x": 5.2, "y": 0, "z": 0}, {"x": 900, "y": 0, "z": 0}
+    result = Detector().process(events)
+    assert incident_of(result, 3000) != incident_of(result, 3040)

@@ -9,8 +9,9 @@ def test_the_chance_to_be_kept_halves_with_each_half_life(rng):
     memory = Memory.empty(3000)
     memory.rearrange([-1], keys=1)
     for rows in np.split(np.arange(400_000.0)[:, None], 100):
-        priorities = memory.priorities(len(rows), 50_000, rng)
-        memory.sample(rows, priorities, np.zeros(len(rows)), np.ones(len(rows), bool))
+        memory.sample(
+            memory.offered(rows, 50_000, rng), np.zeros(len(rows)), np.ones(len(rows), bool)
+        )
     kept = memory.oldest_first()[:, 0]
     assert (np.diff(kept) > 0).all()
     assert np.bincount((kept // 50_000).astype(int))[-3:] / 3000 == pytest.approx(

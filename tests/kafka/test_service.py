@@ -84,7 +84,7 @@ def test_a_stream_that_cannot_be_scored_is_loud_until_it_can(kafka, run, junk):
     errors = [
         line for line in map(json.loads, service.log.splitlines()) if line["level"] == "error"
     ]
-    assert any("nothing in partition 0 can be scored" in line["message"] for line in errors)
+    assert any("partition 0: nothing can be scored" in line["message"] for line in errors)
     topic.send(readings(20_000))
     service.ready()
 
