@@ -8,10 +8,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
+
 from stream_iforest import snapshot
 from stream_iforest.alerts.incidents import Moment
 from stream_iforest.batch import Batch
 from stream_iforest.decode import as_events
+from stream_iforest.decode.arrays import check_columns
 from stream_iforest.errors import UserError
 from stream_iforest.features.survey import sample_size
 from stream_iforest.learning.changes import adapted
@@ -84,6 +87,8 @@ class Detector:
             start = stop
 
     def _as_events(self, events: Any) -> Events:
+        if self.paths and isinstance(events, np.ndarray):
+            check_columns(events, self.paths)
         return as_events(events, self.settings.input, self.paths, self._state.offered)
 
     def learn(self, events: Any) -> None:

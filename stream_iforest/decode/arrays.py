@@ -9,6 +9,8 @@ import numpy as np
 
 from stream_iforest.decode.columns import cells_of_matrix, times_from_numbers
 from stream_iforest.decode.times import DATE_STYLES
+from stream_iforest.errors import UserError
+from stream_iforest.paths import BARE_VALUE
 from stream_iforest.records import Cells, Events, Floats, Ints
 from stream_iforest.settings.input import InputSettings
 
@@ -47,3 +49,13 @@ class ArrayEvents(Events):
             {name: x if math.isfinite(x) else None for name, x in zip(names, row, strict=True)}
             for row in self._matrix[np.asarray(rows, np.int64)].tolist()
         ]
+
+
+def check_columns(array: Any, paths: tuple[str, ...]) -> None:
+    """An array has no names, so one that holds none of the known fields is a mistake."""
+    names = array.dtype.names or (column_names(array.shape[1]) if array.ndim > 1 else [BARE_VALUE])
+    if array.dtype.kind != "O" and array.size and not any(path in names for path in paths):
+        raise UserError(
+            f"this array has none of the known fields, such as {paths[0]}: the columns of a 2-D"
+            " array are x0, x1, and so on, and a 1-D array is that many bare numbers"
+        )

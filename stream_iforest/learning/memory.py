@@ -6,7 +6,6 @@ from typing import Self
 import numpy as np
 from msgspec import Struct
 
-from stream_iforest.features.columns import Observed
 from stream_iforest.features.keys import NO_KEY
 from stream_iforest.forest.reservoir import Reservoir
 from stream_iforest.records import Codes, Flags, Floats, Ints

@@ -100,3 +100,11 @@ def test_rebuilds_follow_the_setting(rng):
 def test_an_unknown_keyword_is_named():
     with pytest.raises(UserError, match='did you mean "entity"'):
         Detector(entiti="x")
+
+
+def test_an_array_without_the_known_fields_is_refused(rng):
+    named, plain = Detector().fit(noise(rng, 500)), Detector().fit(rng.normal(size=(500, 3)))
+    with pytest.raises(UserError, match="none of the known fields, such as x"):
+        named.score(rng.normal(size=(5, 3)))
+    with pytest.raises(UserError, match="bare numbers"):
+        plain.process(rng.normal(size=3))
