@@ -10,6 +10,7 @@ from stream_iforest.paths import KAFKA_KEY, is_within
 from stream_iforest.records import Reason
 
 _LONGEST_TEXT = 80
+_OFTEN = "far more often than usual"
 _COUNTS = "count", "distinct"
 
 # For each measure: what was seen, what is usual, and its name.
@@ -78,12 +79,21 @@ def _expected(finding: Finding) -> list[Any]:
         return list(finding.expected)
     low, high = finding.expected
     if finding.column.measure in _COUNTS:
-        return [max(1, round(low)), max(1, round(high))]
+        return [max(1, _whole(bound, finding.value)) for bound in (low, high)]
     width = min(high / 2 - low / 2, abs(low) * 10 or math.inf)
     if width <= 1e-13 * abs(low) or not 1e-290 < width < 1e290:
         return [low, high]
     digits = 2 - math.floor(math.log10(width))
-    return [round(low, digits) + 0.0, round(high, digits) + 0.0]
+    rounded = [round(low, digits) + 0.0, round(high, digits) + 0.0]
+    swallows = finding.value is not None and rounded[0] <= finding.value <= rounded[1]
+    return [low, high] if swallows and not low <= finding.value <= high else rounded
+
+
+def _whole(bound: float, value: float | None) -> int:
+    """A bound is rounded away from a value that it would otherwise become."""
+    if value is None or round(bound) != value:
+        return round(bound)
+    return math.floor(bound) if bound < value else math.ceil(bound)
 
 
 def _name(column: Column) -> str:
@@ -94,8 +104,14 @@ def _context(column: Column) -> str:
     return _CONTEXTS.get(column.context, f" for this {column.context}")
 
 
+def _surges(finding: Finding) -> bool:
+    return finding.direction in ("rare", "missing") and finding.detail is not None
+
+
 def _without_values(finding: Finding) -> str:
     state = {"new": "has a new value", "rare": "has a rare value"}.get(finding.direction)
+    if _surges(finding):
+        state = f"{'is missing' if finding.direction == 'missing' else 'has one value'} {_OFTEN}"
     unusually = "unusually " * (finding.direction in ("high", "low"))
     state = state or f"is {unusually}{finding.direction}"
     return f"{_name(finding.column)} {state}{_context(finding.column)}"
@@ -105,6 +121,10 @@ def _clue(finding: Finding, value: Any) -> str:
     name = _name(finding.column)
     if finding.direction == "stuck":
         return f"{name} is stuck at {spell(value)}"
+    if _surges(finding):
+        state, percent = "missing" if value in (None, "") else spell(value), 100 * finding.detail
+        share = f"{percent:.2g}%" if percent >= 0.1 else "under 0.1%"
+        return f"{name} is {state} {_OFTEN}; that is usually so in {share} of events"
     if finding.direction == "missing" and value in (None, ""):
         return f"{name} is missing; it is nearly always present"
     if finding.direction == "missing":
@@ -122,9 +142,12 @@ def _out_of_range(finding: Finding, value: Any, expected: list[Any] | None) -> s
     def number(bound: float) -> str:
         """A bound of whole values needs no decimals."""
         whole = type(value) is int and high - low > 3 and abs(bound) < 2**53
-        return spell(round(bound) if whole else bound, gap)
+        return spell(_whole(bound, value) if whole else bound, gap)
 
     text = seen.format(field=column.field, value=spell(value, gap), over=column.over)
+    if value == 1 and column.measure in _COUNTS:
+        text = text.replace("events", "event", 1) if column.measure == "count" else text
+        text = text.replace("different values", "value", 1)
     if expected is None:
         return f"{text}, which is {finding.direction} for the other fields"
     if finding.basis == HOLE or (column.context == LEVELS and finding.detail is not None):
@@ -140,6 +163,8 @@ def _out_of_range(finding: Finding, value: Any, expected: list[Any] | None) -> s
     elif finding.basis == COMBINATION:
         context += " in events like this one"
     span = number(low) if number(low) == number(high) else f"{number(low)} to {number(high)}"
+    if low <= value <= high and low < high and column.context != DRIFT:
+        return f"{text}, which is on the {finding.direction} side of the usual {span}{context}"
     return f"{text}; {usually} {span}{context}"
 
 

@@ -10,6 +10,7 @@ from msgspec import Struct, field
 from stream_iforest.features.baselines import Baselines
 from stream_iforest.features.keys import NO_KEY, NO_SLOT, KeyTable, Places
 from stream_iforest.features.looks import explained
+from stream_iforest.features.surges import Surges
 from stream_iforest.features.tally import FIRST, HALF_LIFE, RARE, Tally, crowding
 from stream_iforest.kernel import frugal
 from stream_iforest.records import Codes, Flags, Floats, Floats32, Ints
@@ -33,6 +34,7 @@ class Category(Struct, dict=True):
     displaced: float = 0.0  # recent values that found the table full
     crowd: float = 0.0  # of rare values, as in `tally.crowding`
     leaders: list[int] = field(default_factory=list)  # values that led, since one came back
+    surges: Surges = field(default_factory=lambda: Surges(pooled=True))
 
     @classmethod
     def sampled(cls, path: str, keys: Codes, originals: list[Any], *, beside_numbers: bool) -> Self:
@@ -47,6 +49,10 @@ class Category(Struct, dict=True):
         if not frozen:
             self.crowd = crowd
         return places
+
+    @property
+    def in_succession(self) -> bool:
+        return len(self.leaders) >= _SUCCESSION
 
     def is_new(self, places: Places) -> Flags:
         return np.asarray(np.append(self.tally.counts, 0)[places.slots] == 0)
@@ -73,6 +79,9 @@ class Category(Struct, dict=True):
         leader = _count(*places[:2], learned, tally.counts, tally.held, tally.incidents, sightings)
         tally.add(sightings[1], sightings[0], len(keys))
         tally.settle(blamed, accepted, tally.counts.sum())
+        self.surges.learn(
+            np.arange(len(keys)), places.slots, learned, np.full(places.room, accepted)
+        )
         if leader != NO_SLOT and [code := self.table.keys.item(leader)] != self.leaders[-1:]:
             self.leaders = [code] if code in self.leaders else [*self.leaders[-_SUCCESSION:], code]
         if len(self.baselines.columns):
@@ -83,7 +92,7 @@ class Category(Struct, dict=True):
     def _surprises(self) -> Floats32:
         """For each slot, and last for an unseen value: -log10 of the share of values as rare."""
         counts = np.append(self.tally.counts, 0)
-        if len(self.leaders) >= _SUCCESSION:
+        if self.in_succession:
             return np.zeros(len(counts), np.float32)
         ordered = np.sort(counts)
         below = ordered.cumsum()

@@ -74,6 +74,7 @@ class Encoded(NamedTuple):
     spreads: Floats
     readings: list[Reading]  # one for each measure of a series
     unusable: int
+    surges: list["Clue"]  # their `events` count within this batch
 
     def rarity(self, by_model: Floats, threshold: float) -> Floats:
         """The model's rarity, joined by that of a series' memory.
@@ -99,4 +100,5 @@ class Clue(NamedTuple):
     direction: Direction
     expected: list[Any]
     value: float | None = None  # of a measure; a category's is read from the event
-    detail: float | None = None  # the far side of a stretch of levels that were never seen
+    # The far side of a stretch of levels that were never seen, or the usual share of what surges.
+    detail: float | None = None

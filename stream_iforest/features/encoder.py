@@ -13,13 +13,15 @@ from msgspec import Struct, field, structs
 
 from stream_iforest.features.baselines import Baselines
 from stream_iforest.features.categories import Category, best_explanation
-from stream_iforest.features.columns import Clue, Column, Encoded, Observed, Sheet
+from stream_iforest.features.columns import Clue, Column, Direction, Encoded, Observed, Sheet
 from stream_iforest.features.inference import MOST_FIELDS, Field
 from stream_iforest.features.keys import KeyTable, fill_keys
 from stream_iforest.features.measures import Measures
 from stream_iforest.features.presence import Presence
 from stream_iforest.features.sample import SampledEvents
 from stream_iforest.features.series import CONTEXTS, Series
+from stream_iforest.features.surges import sightings
+from stream_iforest.features.switches import Switches
 from stream_iforest.features.tally import FIRST, RARE
 from stream_iforest.records import Cells, Codes, Flags, Floats, Floats32, Ints
 from stream_iforest.settings import Settings
@@ -36,6 +38,7 @@ class Features(Struct, dict=True):
     measures: Measures = field(default_factory=Measures)
     categories: list[Category] = field(default_factory=list)
     presence: Presence = field(default_factory=Presence)
+    switches: Switches = field(default_factory=Switches)
 
     @classmethod
     def start(cls, settings: Settings, partitions: int) -> Self:
@@ -58,6 +61,8 @@ class Features(Struct, dict=True):
             if not known:
                 self.fields.append(path)
                 self.presence.add_field(numeric=role != "category")
+            if role == "number" and not known:
+                self.switches.consider(len(self.measures.columns), sample.cells((path,)).values)
             if role != "category":
                 self.measures.add_field(path, counter=role == "counter")
             elif all(category.path != path for category in self.categories):
@@ -106,8 +111,10 @@ class Features(Struct, dict=True):
         if len(self.baselines.columns):
             self.baselines.compare(sheet, at, places, frozen=frozen)
             at += len(self.baselines.columns)
+        slots = []
         for index, category in enumerate(self.categories, 1):
             places = category.weigh(keys[index], sheet.evidence, frozen=frozen)
+            slots.append(places.slots)
             if len(category.baselines.columns):
                 category.baselines.compare(sheet, at, places, frozen=frozen)
                 at += len(category.baselines.columns)
@@ -115,7 +122,25 @@ class Features(Struct, dict=True):
             measures.excuse_young_windows(sheet, now)
         judged = sheet.judged() if at or measures.windows else sheet.rows
         observed = Observed(sheet.rows, absent, keys)
-        return Encoded(observed, judged, sheet.evidence, *sheet[1:3], readings, unusable)
+        surges = [] if frozen else list(self._surges(observed, slots))
+        for surge in surges:
+            sheet.evidence[surge.events] = FIRST
+        return Encoded(observed, judged, sheet.evidence, *sheet[1:3], readings, unusable, surges)
+
+    def _surges(self, observed: Observed, slots: list[Ints]) -> Iterator[Clue]:
+        count, switches = len(observed.absent), self.switches
+        for i, events, share in self.presence.surges.follow(*sightings(observed.absent), count):
+            yield _surge(self.fields[i], events, "missing", [], share)
+        for category, own in zip(self.categories, slots, strict=True):
+            for _, events, share in category.surges.follow(np.arange(count), own, count):
+                if not category.in_succession:
+                    yield _surge(category.path, events, "rare", category.expected, share)
+        if switches.columns:
+            for i, events, share in switches.surges.follow(
+                *switches.sightings(observed.rows), count
+            ):
+                path = self.columns[switches.columns[i]].field
+                yield _surge(path, events, "rare", [1 - switches.uncommon[i]], share)
 
     def clues(self, encoded: Encoded, events: Ints) -> Iterator[Clue]:
         """The evidence on some events, field by field. `Clue.events` counts within `events`."""
@@ -135,6 +160,9 @@ class Features(Struct, dict=True):
                 new = category.is_new(places)
                 yield clue(category.path, new, surprise, "new", category.expected)
                 yield clue(category.path, ~new, surprise, "rare", category.expected)
+        for surge in encoded.surges:
+            among = np.flatnonzero(np.isin(events, surge.events))
+            yield surge._replace(events=among, surprise=surge.surprise[: len(among)])
         if self.series:
             yield from self.series.clues(self.measures.columns, encoded, events)
 
@@ -148,7 +176,11 @@ class Features(Struct, dict=True):
         marks = [
             np.array([path in some for path in self.fields], bool) for some in (blamed, accepted)
         ]
+        self.measures.learn(observed.rows, learned)
         self.presence.learn(observed.absent, learned, *marks)
+        if (switches := self.switches).columns:
+            lasting = np.array([self.columns[i].field in accepted for i in switches.columns])
+            switches.surges.learn(*switches.sightings(observed.rows), learned, lasting)
         for category, keys in zip(self.categories, observed.keys[1:], strict=True):
             path = category.path
             category.learn(
@@ -215,3 +247,9 @@ class Features(Struct, dict=True):
                 best = best_explanation(shown, candidates)
                 if best is not None:
                     self.categories[best].baselines.add(index, shown, _FIXED_BY_CATEGORY)
+
+
+def _surge(path: str, events: Ints, direction: Direction, usual: list[Any], share: float) -> Clue:
+    """It weighs a little less than a first, which says more about a value that is both."""
+    surprise = np.full(len(events), FIRST - 1, np.float32)
+    return Clue(Column(path), events, surprise, direction, usual, detail=share)

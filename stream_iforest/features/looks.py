@@ -46,6 +46,12 @@ def rising_steps(values: Floats, entities: Codes) -> Floats | None:
     return (later / 2 - earlier / 2)[later >= earlier] * 2 if ups > max(15, 50 * downs) else None
 
 
+def never_fall(values: Floats, entities: Codes) -> bool:
+    """As a counter of rare things does, which may not move at all."""
+    earlier, later = pairs(values, entities)
+    return bool(len(later) > 15 and (later >= earlier).all())
+
+
 def like_numbering(steps: Floats, *, hinted: bool) -> bool:
     """One step all along or, as a partition sees a topic's numbers, small steps and never none."""
     return bool((steps == np.median(steps)).mean() > 0.9 or (hinted and steps.min() == 1))

@@ -3,14 +3,15 @@
 from collections.abc import Iterator
 
 import numpy as np
-from msgspec import Struct, field
+from msgspec import Struct, field, structs
 
 from stream_iforest.features.columns import Column, Sheet
 from stream_iforest.features.counters import Counter
-from stream_iforest.features.keys import KeyTable, Places, keys_of
+from stream_iforest.features.keys import KeyTable, Places, grown, keys_of
 from stream_iforest.features.sample import SampledEvents
 from stream_iforest.features.windows import MOST_ENTRIES, Window
-from stream_iforest.records import Cells, Codes, Floats
+from stream_iforest.kernel import frugal
+from stream_iforest.records import Cells, Codes, Flags, Floats
 from stream_iforest.settings.base import seconds
 from stream_iforest.settings.features import WindowSettings
 
@@ -23,6 +24,7 @@ class Measures(Struct):
     columns: list[Column] = field(default_factory=list)
     windows: list[Window] = field(default_factory=list)
     counters: list[Counter] = field(default_factory=list)
+    signed: Flags = field(default_factory=lambda: np.zeros(0, np.bool_))  # negative while healthy
 
     @property
     def follows(self) -> bool:
@@ -69,6 +71,15 @@ class Measures(Struct):
                 pairs = keys_of(cells, [paths.index(column.field)], within=entities)
             sheet.rows[:, index] = window.slide(now, places, amounts, pairs)
 
+    def learn(self, rows: Floats, learned: Flags) -> None:
+        self.signed = grown(self.signed, len(self.columns))
+        _note_signs(rows, learned, self.signed)
+
+    def is_unsigned(self, column: Column) -> bool:
+        """Whether a column's measure has never been negative in a healthy event."""
+        index = self.columns.index(structs.replace(column, context=None))
+        return not self.signed[index : index + 1].any()
+
     def excuse_young_windows(self, sheet: Sheet, now: Floats) -> None:
         for index, window in enumerate(self.windows):
             sheet.excused[:, index] |= now < window.start + _PROBATION * window.span
@@ -83,3 +94,11 @@ class Measures(Struct):
             if column.measure == "step":
                 Counter(0).to_steps(shown, places)
             yield np.ones(1) if column.measure in ("count", "distinct") else shown[:, 0]
+
+
+@frugal
+def _note_signs(rows: Floats, learned: Flags, signed: Flags) -> None:
+    for i in range(len(rows)):
+        if learned[i]:
+            for j in range(len(signed)):
+                signed[j] |= rows[i, j] < 0

@@ -6,6 +6,7 @@ import numpy as np
 from msgspec import Struct, field
 
 from stream_iforest.features.columns import Sheet
+from stream_iforest.features.surges import Surges, sightings
 from stream_iforest.features.tally import FIRST, HALF_LIFE, RARE, Tally, crowding
 from stream_iforest.kernel import frugal
 from stream_iforest.records import MISSING, UNUSABLE, Bytes, Cells, Flags, Floats, Floats32, Ints
@@ -20,6 +21,7 @@ class Presence(Struct, dict=True):
     absences: Tally = field(default_factory=Tally)
     events: Floats = field(default_factory=lambda: np.zeros(0))
     crowds: Floats = field(default_factory=lambda: np.zeros(0))  # as in `tally.crowding`
+    surges: Surges = field(default_factory=Surges)
 
     def add_field(self, *, numeric: bool) -> None:
         self.crowds = np.append(self.crowds, 0)
@@ -45,9 +47,12 @@ class Presence(Struct, dict=True):
 
     def learn(self, absent: Flags, learned: Flags, blamed: Flags, accepted: Flags) -> None:
         """`absent` is (events, fields), `learned` marks events, and the others mark fields."""
-        sightings = np.zeros((2, len(self.events)))
-        _count(absent if absent.any() else absent[:0], learned, sightings)
-        self.absences.add(sightings[1], sightings[0], len(absent))
+        (rows, fields), width = sightings(absent), len(self.events)
+        held, healthy = 1.0 * np.bincount(
+            fields + width * learned[rows], minlength=2 * width
+        ).reshape(2, -1)
+        self.absences.add(healthy, held, len(absent))
+        self.surges.learn(rows, fields, learned, accepted)
         self.events = self.events * 0.5 ** (len(absent) / HALF_LIFE) + np.count_nonzero(learned)
         self.absences.settle(blamed, accepted, self.events)
         self.__dict__.clear()
@@ -82,11 +87,3 @@ def _read(
                 unusable += kind != MISSING
         evidence[i] = peak
     return unusable
-
-
-@frugal
-def _count(absent: Flags, learned: Flags, sightings: Floats) -> None:
-    for i in range(len(absent)):
-        row = int(learned[i])
-        for j in range(absent.shape[1]):
-            sightings[row, j] += absent[i, j]

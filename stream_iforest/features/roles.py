@@ -43,6 +43,7 @@ _CODE = {
     "errno", "partition", "shard",
 }  # fmt: skip
 _TOTAL = {"total", "counter", "cumulative"}
+_CAPACITY = re.compile(r"mem|swap|heap|disk|space|storage|capacity|size|cores|slots", re.I)
 _DATE = re.compile(
     r"\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|^\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[AP]M)?$"
     r"|\d\d?[ /-][A-Z][a-z]{2}[ /-]\d{4}|[A-Z][a-z]{2} +\d\d?,? (\d{4}|\d\d:\d\d)"
@@ -129,12 +130,11 @@ def _guess_number(field: Evidence) -> Guess:
         values, field.times[numeric], sure=moment, hinted=named_time
     ):
         return None, "a timestamp"
+    idle = not _CAPACITY.search(field.path) and looks.never_fall(values, field.entities[numeric])
+    if total and (steps is not None or idle):
+        return "counter", "a running total"
     if not whole:
-        return (
-            ("counter", "a running total")
-            if total and steps is not None
-            else ("number", "a number")
-        )
+        return "number", "a number"
     if field.calendar_top and looks.like_calendar(values, field.calendar_top):
         return None, "a part of the calendar"
     if looks.like_dates(values) or (named_time and looks.like_clock(values)):
@@ -142,8 +142,8 @@ def _guess_number(field: Evidence) -> Guess:
     # Numbers beyond forty digits are whole only for lack of precision.
     if words[-1] in _IDENTIFIER or 2**53 < np.median(np.abs(values)) < 1e38:
         return _guess_identifier(field)
-    if steps is not None and (total or (steps > 0).mean() > 0.5):
-        if total or not looks.like_numbering(steps, hinted=words[-1] in _MAY_IDENTIFY):
+    if steps is not None and (steps > 0).mean() > 0.5:
+        if not looks.like_numbering(steps, hinted=words[-1] in _MAY_IDENTIFY):
             return "counter", "a running total"
         return None, "a sequence number"
     if looks.like_shuffled_numbering(values):

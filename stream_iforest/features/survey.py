@@ -14,7 +14,7 @@ from msgspec import Struct, field
 from stream_iforest.errors import did_you_mean
 from stream_iforest.features.inference import MOST_FIELDS, Field, infer, is_wanted, table
 from stream_iforest.features.sample import Sample, SampledEvents
-from stream_iforest.paths import KAFKA_KEY, leaves
+from stream_iforest.paths import KAFKA_KEY, is_within, leaves
 from stream_iforest.records import Events, Floats
 from stream_iforest.settings import Settings
 
@@ -85,6 +85,11 @@ def complaints(sample: SampledEvents, settings: Settings, partitions: int) -> li
             if not below and all(value is None for value in sample.column(root)):
                 hint = did_you_mean(root, set(paths) - {root})
                 found.append(f'`{setting}` names "{root}", which has no value {first}{hint}')
+    for setting, listed in ("ignore", settings.ignore), ("alerts.include", settings.alerts.include):
+        for root in listed or []:
+            if root != KAFKA_KEY and not any(is_within(path, [root]) for path in paths):
+                hint = did_you_mean(root, paths)
+                found.append(f'`{setting}` names "{root}", which is no field {first}{hint}')
     time, untimed = settings.input.time, np.isnan(sample.times).all()
     if time and untimed:
         hint = did_you_mean(time, set(paths) - {time})
@@ -92,6 +97,11 @@ def complaints(sample: SampledEvents, settings: Settings, partitions: int) -> li
     elif untimed and (settings.windows or settings.series):
         needs = "`windows`" if settings.windows else "the seasons of a `series`"
         found.append(f"{needs} need event time, and these events have none: set input.time")
+    elif (settings.windows or settings.series) and _is_newest_first(sample.times):
+        found.append(
+            f"time runs backwards {first}, so each counts as late, and `series` and `windows`"
+            " cannot follow them: sort the events oldest first"
+        )
     if settings.entity_paths and partitions > 1 and not is_keyed_by(settings.entity_paths, sample):
         found.append(
             f"the topic is not keyed by {' and '.join(settings.entity_paths)}, so an entity's"
@@ -99,6 +109,11 @@ def complaints(sample: SampledEvents, settings: Settings, partitions: int) -> li
             " series, and learns its baseline alone. Key the topic by the entity"
         )
     return found
+
+
+def _is_newest_first(times: Floats) -> bool:
+    steps = np.diff(times[~np.isnan(times)])
+    return bool((steps < 0).sum() > 1 + 4 * (steps > 0).sum())
 
 
 def is_keyed_by(paths: list[str], sample: SampledEvents) -> bool:
