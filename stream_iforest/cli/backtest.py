@@ -45,10 +45,7 @@ def command(
     from stream_iforest.offline.files import EventSource
     from stream_iforest.offline.labels import without_label
     from stream_iforest.pages import printable
-    from stream_iforest.settings import Settings
 
-    if state and settings == Settings():
-        settings = Detector.load(state).settings
     if label:
         settings = without_label(settings, label)
     if save_state and not (save_state.parent.is_dir() or save_state.parent == out):

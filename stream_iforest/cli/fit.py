@@ -31,6 +31,7 @@ def command(file: str, model: Path, label: str | None, settings: "Settings") -> 
     from stream_iforest.offline.files import EventSource
     from stream_iforest.offline.fitting import fit_file
     from stream_iforest.offline.labels import without_label
+    from stream_iforest.pages import count
 
     if label:
         settings = without_label(settings, label)
@@ -43,5 +44,6 @@ def command(file: str, model: Path, label: str | None, settings: "Settings") -> 
         detector, counts = fit_file(source, settings, lambda now: show(f"{now.rows:,} rows"))
     detector.save(model)
     status = detector.status
-    about = f"{settings.forest.kind} forest, {status.fields} fields, {status.events:,} sampled rows"
+    fields = count(status.fields, "field")
+    about = f"{settings.forest.kind} forest, {fields}, {status.events:,} sampled rows"
     print_summary([*counts.lines(), ("Model", f"{model} ({about})")])

@@ -9,7 +9,10 @@ import click
 
 
 def takes_settings(command: Callable[..., None]) -> Callable[..., None]:
-    """Add `--config` and `--set`, and hand the command the result as `settings`."""
+    """Add `--config` and `--set`, and hand the command the result as `settings`.
+
+    Without `--config`, a command that was given a `--state` starts from the settings saved in it.
+    """
 
     @click.option("--config", type=click.Path(path_type=Path), help="A YAML file of settings.")
     @click.option(
@@ -23,6 +26,11 @@ def takes_settings(command: Callable[..., None]) -> Callable[..., None]:
     def with_settings(config: Path | None, assignments: tuple[str, ...], **others: Any) -> None:
         from stream_iforest.settings.loading import load
 
-        command(settings=load(config, assignments), **others)
+        saved = None
+        if (state := others.get("state")) and not config:
+            from stream_iforest.detector import Detector
+
+            saved = Detector.load(state).settings
+        command(settings=load(config, assignments, saved), **others)
 
     return with_settings

@@ -22,7 +22,7 @@ def has_scalar_leaves(kind: Any) -> bool:
     if pa.types.is_dictionary(kind):
         return has_scalar_leaves(kind.value_type)
     names = ("int", "uint", "float", "double", "half", "decimal", "bool", "null", "date", "time")
-    return str(kind).startswith((*names, "string", "large_string"))
+    return str(kind).startswith((*names, "duration", "string", "large_string"))
 
 
 class TableEvents(Events):
@@ -115,7 +115,15 @@ def rows_of(table: Any) -> list[dict[str, Any]]:
 
 
 def _columns_of(table: Any) -> list[Any]:
-    return [column.cast(_readable(column.type), safe=False) for column in table.columns]
+    return [_in_seconds(each.cast(_readable(each.type), safe=False)) for each in table.columns]
+
+
+def _in_seconds(column: Any) -> Any:
+    if not pa.types.is_duration(column.type):
+        return column
+    return pa.array(
+        _floats(column.cast(pa.int64())) / _PER_SECOND[column.type.unit], from_pandas=True
+    )
 
 
 def _rows(table: Any, values: Iterable[list[Any]]) -> list[dict[str, Any]]:

@@ -19,6 +19,7 @@ from stream_iforest.offline.blocks import Batch, whole_lines
 from stream_iforest.offline.csv_dialect import LINES_IN_RECORD, record_at
 from stream_iforest.offline.csv_layout import Layout, layout_of
 from stream_iforest.offline.csv_numbers import Style, plain_numbers, styles_of
+from stream_iforest.pages import count
 from stream_iforest.records import Events, Ints, Refusal
 from stream_iforest.settings.input import InputSettings
 
@@ -144,7 +145,8 @@ def _line_by_line(
         elif cells is None:
             problem = "malformed", "a quote in the row is never closed"
         elif any(bare[width:]) or (len(cells) < width and not layout.short_rows):
-            problem = "malformed", f"the row has {len(cells)} cells where the header has {width}"
+            found = count(len(cells), "cell")
+            problem = "malformed", f"the row has {found} where the header has {width}"
         elif totals and line.startswith(totals):
             problem = "not_an_event", "the last row holds totals"
         else:

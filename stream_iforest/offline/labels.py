@@ -96,7 +96,10 @@ class Labels:
         flagged |= {name: counts[rarity > -math.log10(x)].sum(axis=0) for name, x in shares.items()}
         rows = [[name, count(caught), count(false)] for name, (false, caught) in flagged.items()]
         columns = ["Budget", "Anomalies caught", "Others flagged"]
-        note = "Other budgets are estimated from this run's rarities."
+        note = (
+            "Other budgets are estimated from this run's rarities, each as if it were the only one;"
+            " a run obeys the stricter of the two."
+        )
         return [_ranking(rarity, counts), Table("What each budget catches", columns, rows, note)]
 
 

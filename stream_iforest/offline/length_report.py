@@ -65,7 +65,8 @@ class Breakdown:
         ]
         rest, note = order[_LISTED:], ""
         if len(rest):
-            note = f"{len(rest):,} more values have {self._below[rest].sum():,} rows below."
+            values, below = pages.count(len(rest), "value"), int(self._below[rest].sum())
+            note = f"Not shown: {values}, with {pages.count(below, 'row')} below."
         columns = [self.path, "Rows below", "Of", "Share", "Mean length"]
         return Table(f"Below the cut-off, by {self.path}", columns, lines, note)
 

@@ -1,6 +1,7 @@
 """What a backtest says at its end."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -24,8 +25,13 @@ class Summary:
         self._gaps: list[float] = []  # the usual seconds between events, in some batches
         self._first_reject: Reject | None = None
         self._strangest: Alert | None = None
+        self._hint = ""
 
     def add(self, events: Events, result: Result) -> None:
+        if len(events) == 1 and not self.report.events:
+            self._hint = _wrapper_hint(events.originals([0])[0])
+        elif len(events):
+            self._hint = ""
         self.report.add(result)
         self._scored += int(np.count_nonzero(~np.isnan(result.rarity)))
         self._skipped += events.skipped
@@ -50,7 +56,7 @@ class Summary:
             return status.problem
         if self.report.events:
             seen = count(self.report.events, "event")
-            return f"nothing was scored: the input ended during warm-up, after {seen}"
+            return f"nothing was scored: the input ended during warm-up, after {seen}{self._hint}"
         cause = "every record was rejected" if self.report.rejects else "the input holds no events"
         return f"nothing was scored: {cause}"
 
@@ -83,6 +89,17 @@ class Summary:
             yield "Event time", f"{_moment(self._earliest)} to {_moment(self._latest)} UTC{rest}"
         elif report.events:
             yield "Event time", NO_TIME
+
+
+def _wrapper_hint(event: Any) -> str:
+    """For a file that is one object around a list of events, as an API's answer is."""
+    for name, value in event.items() if isinstance(event, dict) else ():
+        if isinstance(value, list) and len(value) > 1 and isinstance(value[0], dict):
+            return (
+                f'. The file is one object; if the items of "{name:.60}" are the events, write'
+                " them as a bare array or one a line"
+            )
+    return ""
 
 
 def _moment(seconds: float) -> str:

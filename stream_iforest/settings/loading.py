@@ -11,9 +11,12 @@ from stream_iforest.errors import UserError, did_you_mean
 from stream_iforest.settings import Settings, yaml_text
 
 
-def load(config: Path | None = None, assignments: Iterable[str] = ()) -> Settings:
-    """The file's settings, with each `key.path=VALUE` laid over them."""
-    flat = dict(_flatten(_read(config))) if config else {}
+def load(
+    config: Path | None = None, assignments: Iterable[str] = (), saved: Settings | None = None
+) -> Settings:
+    """The file's settings or else the saved ones, with each `key.path=VALUE` laid over them."""
+    base = _read(config) if config else msgspec.structs.asdict(saved) if saved else {}
+    flat = dict(_flatten(base))
     for assignment in assignments:
         key, equals, value = assignment.partition("=")
         if not equals:

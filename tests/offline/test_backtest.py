@@ -139,3 +139,33 @@ def test_a_run_that_scores_nothing_says_so(backtest, tmp_path, text, warning):
 def test_event_text_cannot_steer_the_terminal(backtest, frame):
     printed, _ = backtest(frame.rename(columns={"a": "a\x1b]0;x\x07"}))
     assert "a\\x1b]0;x\\x07 is 40" in printed
+
+
+def test_an_assignment_is_laid_over_the_saved_settings(backtest, frame, tmp_path):
+    frame, state = frame.assign(t=1.8e9 + frame.index), tmp_path / "state"
+    saved = "--set", "alerts.include=[b]", "--set", "input.time=t"
+    backtest(frame[:1700], *saved, "--save-state", state)
+    change = "--set", "alerts.false_alarms_per_day=4"
+    printed, _ = backtest(frame[1700:], "--state", state, *change, "--save-state", state)
+    assert "a is unusually high" in printed
+    settings = Detector.load(state).settings
+    assert (settings.alerts.include, settings.input.time) == (["b"], "t")
+    assert settings.alerts.false_alarms_per_day == 4
+
+
+def test_a_list_wrapped_in_an_object_gets_a_hint(backtest):
+    printed, _ = backtest(json.dumps({"data": [{"a": i} for i in range(50)]}, indent=2))
+    assert 'if the items of "data" are the events' in printed
+
+
+def test_a_cut_text_file_rejects_its_last_record(backtest):
+    printed, scores = backtest('{"a": 1}\n{"a": 2}\n{"a"')
+    assert len(scores) == 2
+    assert "1 record, the first at offset 2" in printed
+
+
+def test_a_cut_csv_file_rejects_its_last_row(tmp_path):
+    (tmp_path / "in.csv").write_text("a,b\n" + "1,2\n" * 50 + "3")
+    done = CliRunner().invoke(command, [str(tmp_path / "in.csv"), "--out", str(tmp_path / "out")])
+    assert done.exit_code == 0
+    assert "the row has 1 cell where the header has 2" in done.output
