@@ -90,7 +90,7 @@ def _teach(state: State, offered: Reservoir, surprise: Floats32, rarity: Floats)
     state.calibration.learn(surprise[plausible], state.threshold)
     if isinstance(state.model, RobustForest):
         state.tempers.learn(state.model, offered.rows, np.where(plausible, surprise, 0))
-    learned = (rarity <= state.threshold) | (plausible & (rarity < state.threshold + NEAR / 2))
+    learned = (rarity <= state.threshold) | (plausible & (rarity < state.threshold + NEAR))
     sampled = state.memory.sample(offered, rarity, learned)
     state.schedule.note(len(rarity), sampled, int((rarity[learned] > UNUSUAL).sum()))
     return learned
