@@ -101,7 +101,7 @@ def test_a_zombie_changes_nothing(kafka, run, delivery):
     zombie.signal(signal.SIGSTOP)  # its long poll is open, and will bring it the next events
     heir = score(run, topic, events[2000:4000], kafka__delivery=delivery)
     zombie.signal(signal.SIGCONT)
-    zombie.until(lambda: zombie.metric("events_total") > 2000 or not zombie.owned())
+    zombie.until(lambda: zombie.log.count("assigned") > 1)  # it has woken, and joined again
     topic.send(events[4000:])
     heir.until(lambda: topic.committed() == [6000])
     published = topic.sibling("alerts").records()
