@@ -33,7 +33,6 @@ from tests.support.registry import Registry
 
 BATCH = 10_000
 CONTEXT = SerializationContext("events", MessageField.VALUE)
-BY_TOPIC = {"subject.name.strategy.type": "TOPIC"}
 
 Rows = list[dict[str, Any]]
 Case = tuple[str, int, Callable[[], Any], str, Callable[[], Any]]  # name, events, ours, a peer
@@ -106,19 +105,17 @@ def each(call: Callable[[Any], Any], items: list[Any]) -> None:
 def schema_cases(registry: Registry) -> Iterator[Case]:
     rows, client = flat(count=BATCH // 5), SchemaRegistryClient({"url": registry.url})
     fields = [{"name": name, "type": "double"} for name in rows[0]]
-    avro = AvroSerializer(
-        client, json.dumps({"type": "record", "name": "Event", "fields": fields}), conf=BY_TOPIC
-    )
+    avro = AvroSerializer(client, json.dumps({"type": "record", "name": "Event", "fields": fields}))
     members = "".join(f"double {name} = {number};" for number, name in enumerate(rows[0], 1))
     file = compile_registered(f'syntax = "proto3"; message Event {{ {members} }}', {})
     event = GetMessageClass(file.message_types_by_name["Event"])
-    protobuf = ProtobufSerializer(event, client, BY_TOPIC)
+    protobuf = ProtobufSerializer(event, client)
     for name, values, peer in [
-        ("Avro", [avro(row, CONTEXT) for row in rows], AvroDeserializer(client, conf=BY_TOPIC)),
+        ("Avro", [avro(row, CONTEXT) for row in rows], AvroDeserializer(client)),
         (
             "Protobuf",
             [protobuf(event(**row), CONTEXT) for row in rows],
-            ProtobufDeserializer(event, BY_TOPIC),
+            ProtobufDeserializer(event),
         ),
     ]:
         decoder = Decoder(input_settings(format=name.lower(), registry={"url": registry.url}))
