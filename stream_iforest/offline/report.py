@@ -17,6 +17,7 @@ from stream_iforest.pages.cards import IncidentCard
 from stream_iforest.records import Reject, Result, Status
 
 MOST_INCIDENTS, LARGEST = 100, 10
+LARGE = 5  # alerts
 MOST_FIELDS = 7
 SCORE_BINS = 200
 
@@ -106,6 +107,6 @@ def _worth_showing(incidents: list[IncidentCard]) -> list[IncidentCard]:
     ordered = sorted(incidents, key=lambda card: (card.rarity, card.alerts), reverse=True)
     turns: defaultdict[str, Iterator[int]] = defaultdict(itertools.count)
     turn = {card: next(turns[card.lead_field]) for card in ordered}
-    turn |= dict.fromkeys(heapq.nlargest(LARGEST, ordered, key=lambda card: card.alerts), -1)
-    kept = set(heapq.nsmallest(MOST_INCIDENTS, ordered, key=turn.__getitem__))
-    return [card for card in ordered if card in kept]
+    largest = heapq.nlargest(LARGEST, ordered, key=lambda card: card.alerts)
+    turn |= {card: -card.alerts for card in largest if card.alerts >= LARGE}
+    return heapq.nsmallest(MOST_INCIDENTS, ordered, key=turn.__getitem__)
