@@ -57,6 +57,7 @@ def command(settings: "Settings", state: Path | None) -> None:
             signal.signal(stop, stop_service)
         with contextlib.suppress(asyncio.CancelledError):
             await service
+        logging.getLogger(__name__).info("stopped")
         _exit()
 
     address = settings.metrics.listen

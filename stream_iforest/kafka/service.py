@@ -56,8 +56,6 @@ async def serve(settings: Settings, monitor: Monitor, state: Path | None = None)
             tasks.create_task(_keep_trying(lambda: context.group.take_part(worker), monitor))
     except* UserError as group:
         raise _first(group) from None
-    finally:
-        log.info("stopped")
 
 
 def _load(context: Context, state: Path | None) -> None:
