@@ -24,7 +24,7 @@ from confluent_kafka.serialization import MessageField, SerializationContext
 from google.protobuf.message_factory import GetMessageClass
 
 from stream_iforest.decode import Decoder, as_events
-from stream_iforest.decode.proto_files import compile_registered
+from stream_iforest.decode.schemas.proto_files import compile_registered
 from stream_iforest.kafka.registry import fetch_schemas
 from stream_iforest.offline.files import EventSource
 from stream_iforest.paths import leaves

@@ -12,7 +12,7 @@ import numpy as np
 
 from stream_iforest import Detector
 from stream_iforest.decode import Decoder
-from stream_iforest.decode.json_events import packed
+from stream_iforest.decode.json.events import packed
 from stream_iforest.decode.python import unkeyed
 from stream_iforest.records import Messages
 

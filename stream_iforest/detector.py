@@ -16,7 +16,7 @@ from stream_iforest.batch import Batch
 from stream_iforest.decode import as_events
 from stream_iforest.decode.arrays import check_columns
 from stream_iforest.errors import UserError
-from stream_iforest.features.survey import sample_size
+from stream_iforest.features.fields.survey import sample_size
 from stream_iforest.learning.changes import adapted
 from stream_iforest.learning.fitting import fit
 from stream_iforest.learning.review import review

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from stream_iforest.features.survey import SAMPLE_SIZE
+from stream_iforest.features.fields.survey import SAMPLE_SIZE
 
 
 def rehearse(process: Callable[[list[dict[str, Any]]], object]) -> None:

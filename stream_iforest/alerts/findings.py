@@ -7,10 +7,10 @@ import numpy as np
 
 from stream_iforest.features.columns import Column, Encoded
 from stream_iforest.features.encoder import Features
-from stream_iforest.forest.blame import RELATION, Blame
 from stream_iforest.forest.model import Model
 from stream_iforest.forest.profile import ORDINARY
-from stream_iforest.forest.scale import Scale
+from stream_iforest.forest.profile.blame import RELATION, Blame
+from stream_iforest.forest.profile.scale import Scale
 from stream_iforest.records import Flags, Floats, Ints
 
 MOST_REASONS = 5
@@ -30,7 +30,7 @@ class Finding(NamedTuple):
     direction: str
     expected: list[Any]
     value: float | None = None  # of a measure; a category's value is read from the event
-    basis: int | None = None  # as in `forest.blame`; None for a clue
+    basis: int | None = None  # as in `profile.blame`; None for a clue
     detail: Any = None  # the far side of a hole, or the predictor in a relation
 
     @property

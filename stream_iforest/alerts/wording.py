@@ -5,7 +5,7 @@ from typing import Any
 
 from stream_iforest.alerts.findings import Case, Finding
 from stream_iforest.features.columns import DRIFT, LEVELS, RECENT, SEASON, Column
-from stream_iforest.forest.blame import COMBINATION, HOLE, RELATION
+from stream_iforest.forest.profile.blame import COMBINATION, HOLE, RELATION
 from stream_iforest.paths import KAFKA_KEY, is_within
 from stream_iforest.records import Reason
 

@@ -42,8 +42,8 @@ def command(
     from stream_iforest.cli.terminal import print_summary, progress
     from stream_iforest.detector import Detector
     from stream_iforest.offline.backtest import REPORT, backtest
+    from stream_iforest.offline.backtest.labels import without_label
     from stream_iforest.offline.files import EventSource
-    from stream_iforest.offline.labels import without_label
     from stream_iforest.pages import printable
 
     if label:

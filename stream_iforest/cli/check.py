@@ -20,7 +20,7 @@ def command(settings: "Settings") -> None:
     """Test the settings, connection, topics, permissions and a sample. Changes nothing."""
     import asyncio
 
-    from stream_iforest.kafka.checkup import examine
+    from stream_iforest.kafka.readers.checkup import examine
 
     async def count_errors() -> int:
         errors = 0

@@ -32,8 +32,8 @@ def command(settings: "Settings", listen: str, token_file: TextIO | None) -> Non
     """
     import asyncio
 
-    from stream_iforest.kafka.follow import follow
-    from stream_iforest.kafka.topics import check_names
+    from stream_iforest.kafka.readers.follow import follow
+    from stream_iforest.kafka.wire.topics import check_names
     from stream_iforest.observe.dashboard.board import Board
     from stream_iforest.observe.dashboard.server import TOKEN_VARIABLE, serving
 

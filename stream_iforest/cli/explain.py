@@ -39,7 +39,7 @@ def command(settings: "Settings", where: str, index: int, as_json: bool) -> None
         raise UserError(f'"{where}" is neither TOPIC:PARTITION:OFFSET nor FILE:ROW')
     name, offset = place[1], int(place[2])
     if (source := re.fullmatch(r"([-.\w]+):(\d{1,9})", name)) and not Path(name).exists():
-        from stream_iforest.kafka.recall import recall
+        from stream_iforest.kafka.readers.recall import recall
 
         watched = msgspec.structs.replace(settings.input, topic=source[1])
         settings = msgspec.structs.replace(settings, input=watched)

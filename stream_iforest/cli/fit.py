@@ -28,9 +28,9 @@ def command(file: str, model: Path, label: str | None, settings: "Settings") -> 
     FILE is whatever `backtest` reads, or the URI of a file or folder in an object store.
     """
     from stream_iforest.cli.terminal import print_summary, progress
+    from stream_iforest.offline.backtest.labels import without_label
     from stream_iforest.offline.files import EventSource
-    from stream_iforest.offline.fitting import fit_file
-    from stream_iforest.offline.labels import without_label
+    from stream_iforest.offline.frozen.fitting import fit_file
     from stream_iforest.pages import count
 
     if label:

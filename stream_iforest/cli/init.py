@@ -30,10 +30,10 @@ def command(file: str | None, out: Path, settings: "Settings") -> None:
     """
     from stream_iforest.cli.config_text import config_text
     from stream_iforest.cli.sampling import sample_of
-    from stream_iforest.features.advice import advise, following
-    from stream_iforest.features.inference import infer, table
-    from stream_iforest.features.sample import SampledEvents
-    from stream_iforest.features.survey import complaints, sample_size
+    from stream_iforest.features.fields.advice import advise, following
+    from stream_iforest.features.fields.inference import infer, table
+    from stream_iforest.features.fields.sample import SampledEvents
+    from stream_iforest.features.fields.survey import complaints, sample_size
     from stream_iforest.pages import count, printable
 
     if out.exists():

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from stream_iforest.decode import Decoder
 from stream_iforest.errors import UserError
-from stream_iforest.features.sample import Sample
+from stream_iforest.features.fields.sample import Sample
 from stream_iforest.offline.files import EventSource
 from stream_iforest.records import Events
 from stream_iforest.settings import Settings
@@ -37,8 +37,8 @@ def sample_of(file: str | None, settings: Settings) -> Sample:
 
 
 async def _last_events(settings: Settings) -> list[Events]:
+    from stream_iforest.kafka.readers.sample import last_messages
     from stream_iforest.kafka.registry import fetch_schemas
-    from stream_iforest.kafka.sample import last_messages
 
     decoder, batches = Decoder(settings.input), []
     for messages in await last_messages(settings, MOST_EVENTS):

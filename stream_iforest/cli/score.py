@@ -48,9 +48,9 @@ def command(
     from stream_iforest.cli.terminal import print_summary, progress
     from stream_iforest.detector import Detector
     from stream_iforest.offline.files import EventSource
-    from stream_iforest.offline.outputs import Output
-    from stream_iforest.offline.scoring import score_file
-    from stream_iforest.offline.spool import Spool
+    from stream_iforest.offline.frozen.outputs import Output
+    from stream_iforest.offline.frozen.scoring import score_file
+    from stream_iforest.offline.frozen.spool import Spool
 
     if not report and (label or by or cutoff is not None):
         raise UserError("--label, --by and --cutoff shape the report; add --report FILE")
@@ -80,7 +80,7 @@ def command(
             output.write(spool.schema, spool.tables())
         lines = [*counts.lines(), ("Flagged", f"{counts.flagged:,}"), ("Scores", out)]
         if report:
-            from stream_iforest.offline.length_report import length_report
+            from stream_iforest.offline.frozen.length_report import length_report
 
             page = length_report(spool, source.name, counts, label=label, by=by, cutoff=cutoff)
             report.write_text(page, encoding="utf-8")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from stream_iforest.decode.columns import cells_of_matrix, times_from_numbers
-from stream_iforest.decode.times import DATE_STYLES
+from stream_iforest.decode.scalars.times import DATE_STYLES
 from stream_iforest.errors import UserError
 from stream_iforest.paths import BARE_VALUE
 from stream_iforest.records import Cells, Events, Floats, Ints

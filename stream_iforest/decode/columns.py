@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from stream_iforest.decode.machine import address_of, float_of, word, word_at
-from stream_iforest.decode.numbers import integer_code
-from stream_iforest.decode.text import float_cell, text_cell
-from stream_iforest.decode.times import WORDY, epoch_seconds, text_seconds, wordy_seconds
+from stream_iforest.decode.scalars.machine import address_of, float_of, word, word_at
+from stream_iforest.decode.scalars.numbers import integer_code
+from stream_iforest.decode.scalars.text import float_cell, text_cell
+from stream_iforest.decode.scalars.times import WORDY, epoch_seconds, text_seconds, wordy_seconds
 from stream_iforest.kernel import kernel
 from stream_iforest.records import Bytes, Cells, Codes, Floats, Ints
 

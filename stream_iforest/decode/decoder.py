@@ -3,9 +3,9 @@
 import numpy as np
 
 from stream_iforest.decode.columns import packed, read_only
-from stream_iforest.decode.json_events import JsonEvents
+from stream_iforest.decode.json.events import JsonEvents
 from stream_iforest.decode.library_formats import decode_with
-from stream_iforest.decode.msgpack_events import MsgpackEvents
+from stream_iforest.decode.msgpack.events import MsgpackEvents
 from stream_iforest.decode.python import unkeyed
 from stream_iforest.decode.schemas import Schemas
 from stream_iforest.paths import KAFKA_KEY

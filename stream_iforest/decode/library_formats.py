@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from stream_iforest.decode import limits
-from stream_iforest.decode.framing import Part, object_parts
-from stream_iforest.decode.json_events import JsonEvents
+from stream_iforest.decode.json.events import JsonEvents
+from stream_iforest.decode.json.framing import Part, object_parts
 from stream_iforest.decode.limits import Unreadable
 from stream_iforest.decode.python import lines_of
 from stream_iforest.records import Events, Messages

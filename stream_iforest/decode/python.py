@@ -8,8 +8,8 @@ import numpy as np
 
 from stream_iforest.decode.arrays import ArrayEvents, column_names
 from stream_iforest.decode.columns import packed
-from stream_iforest.decode.framing import Part
-from stream_iforest.decode.json_events import JsonEvents
+from stream_iforest.decode.json.events import JsonEvents
+from stream_iforest.decode.json.framing import Part
 from stream_iforest.decode.objects import to_json, to_lines
 from stream_iforest.errors import UserError
 from stream_iforest.paths import BARE_VALUE

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from stream_iforest.decode import columns
 from stream_iforest.decode.objects import strict
-from stream_iforest.decode.times import DATE_STYLES
+from stream_iforest.decode.scalars.times import DATE_STYLES
 from stream_iforest.records import BOOLEAN, NUMBER, TEXT, Bytes, Cells, Events, Ints
 from stream_iforest.settings.input import InputSettings
 

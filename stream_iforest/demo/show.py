@@ -13,10 +13,10 @@ from stream_iforest.demo import screen
 from stream_iforest.demo.payments import RATE, TOPIC, Payments
 from stream_iforest.demo.scoreboard import Scoreboard
 from stream_iforest.errors import ServiceError
-from stream_iforest.kafka.connection import connected
-from stream_iforest.kafka.follow import follow
+from stream_iforest.kafka.readers.follow import follow
 from stream_iforest.kafka.service import serve
-from stream_iforest.kafka.topics import ensure_topics
+from stream_iforest.kafka.wire.connection import connected
+from stream_iforest.kafka.wire.topics import ensure_topics
 from stream_iforest.observe.dashboard.server import serving
 from stream_iforest.observe.metrics import Metrics
 from stream_iforest.settings.loading import from_mapping

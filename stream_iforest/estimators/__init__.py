@@ -12,7 +12,7 @@ import numpy as np
 from stream_iforest.estimators.base import ForestEstimator
 from stream_iforest.forest.robust import RobustForest
 from stream_iforest.forest.trees import Forest, SciForest
-from stream_iforest.forest.units import Rows
+from stream_iforest.forest.trees.units import Rows
 
 
 class IsolationForest(ForestEstimator):

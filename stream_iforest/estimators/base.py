@@ -16,7 +16,7 @@ from sklearn.utils.validation import _check_sample_weight
 from stream_iforest.estimators.inputs import Matrix, checked, in_pieces, training_rows, weighted
 from stream_iforest.forest.robust import RobustForest
 from stream_iforest.forest.trees import Forest, usual_height
-from stream_iforest.forest.units import Rows
+from stream_iforest.forest.trees.units import Rows
 from stream_iforest.records import Floats, Ints
 
 _COUNT = Interval(Integral, 1, None, closed="left")

@@ -12,17 +12,17 @@ import numpy as np
 from msgspec import Struct, field, structs
 
 from stream_iforest.features.baselines import Baselines
-from stream_iforest.features.categories import Category, best_explanation
 from stream_iforest.features.columns import Clue, Column, Direction, Encoded, Observed, Sheet
-from stream_iforest.features.inference import MOST_FIELDS, Field
+from stream_iforest.features.evidence.categories import Category, best_explanation
+from stream_iforest.features.evidence.presence import Presence
+from stream_iforest.features.evidence.surges import sightings
+from stream_iforest.features.evidence.switches import Switches
+from stream_iforest.features.evidence.tally import FIRST, RARE
+from stream_iforest.features.fields.inference import MOST_FIELDS, Field
+from stream_iforest.features.fields.sample import SampledEvents
 from stream_iforest.features.keys import KeyTable, fill_keys
 from stream_iforest.features.measures import Measures
-from stream_iforest.features.presence import Presence
-from stream_iforest.features.sample import SampledEvents
 from stream_iforest.features.series import CONTEXTS, Series
-from stream_iforest.features.surges import sightings
-from stream_iforest.features.switches import Switches
-from stream_iforest.features.tally import FIRST, RARE
 from stream_iforest.records import Cells, Codes, Flags, Floats, Floats32, Ints
 from stream_iforest.settings import Settings
 

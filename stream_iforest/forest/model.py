@@ -3,10 +3,10 @@
 import numpy as np
 from msgspec import Struct
 
-from stream_iforest.forest.blame import Blame
 from stream_iforest.forest.profile import Profile
+from stream_iforest.forest.profile.blame import Blame
+from stream_iforest.forest.profile.tails import Tails
 from stream_iforest.forest.robust import Assessment, RobustForest
-from stream_iforest.forest.tails import Tails
 from stream_iforest.forest.trees import Forest, SciForest
 from stream_iforest.records import Floats, Floats32
 from stream_iforest.settings.detection import ForestSettings

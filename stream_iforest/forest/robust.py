@@ -10,13 +10,13 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from msgspec import Struct
 
-from stream_iforest.forest.blame import COMBINATION, OWN, Blame
 from stream_iforest.forest.clusters import Clusters
 from stream_iforest.forest.profile import ORDINARY, Profile
-from stream_iforest.forest.scale import compress, expand
-from stream_iforest.forest.tails import Tails
+from stream_iforest.forest.profile.blame import COMBINATION, OWN, Blame
+from stream_iforest.forest.profile.scale import compress, expand
+from stream_iforest.forest.profile.tails import Tails
+from stream_iforest.forest.profile.wander import STRETCHES
 from stream_iforest.forest.trees import Forest
-from stream_iforest.forest.wander import STRETCHES
 from stream_iforest.kernel import kernel
 from stream_iforest.records import Floats, Floats32
 

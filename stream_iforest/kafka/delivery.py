@@ -9,11 +9,11 @@ from collections.abc import Mapping, Sequence
 from aiokafka import TopicPartition
 
 from stream_iforest.errors import ServiceError
-from stream_iforest.kafka.connection import disconnect
 from stream_iforest.kafka.group import Group
 from stream_iforest.kafka.monitor import Monitor
 from stream_iforest.kafka.outbox import Outgoing
 from stream_iforest.kafka.partition import Partition
+from stream_iforest.kafka.wire.connection import disconnect
 from stream_iforest.kafka.writer import Writer
 from stream_iforest.settings import Settings
 

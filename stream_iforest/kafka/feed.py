@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from aiokafka.errors import KafkaError, for_code
 
-from stream_iforest.kafka.log import Fetched, Log
+from stream_iforest.kafka.wire.log import Fetched, Log
 from stream_iforest.records import Messages
 
 POLL_MS = 500

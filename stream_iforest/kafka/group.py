@@ -9,8 +9,8 @@ from aiokafka.coordinator.assignors.sticky.sticky_assignor import StickyPartitio
 from aiokafka.errors import CommitFailedError
 
 from stream_iforest.errors import ServiceError
-from stream_iforest.kafka.connection import connect, disconnect
-from stream_iforest.kafka.offsets import Commit
+from stream_iforest.kafka.state.offsets import Commit
+from stream_iforest.kafka.wire.connection import connect, disconnect
 from stream_iforest.settings import Settings
 from stream_iforest.settings.base import seconds
 

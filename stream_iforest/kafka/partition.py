@@ -4,9 +4,9 @@ import time
 from dataclasses import dataclass, field
 
 from stream_iforest.detector import Detector
-from stream_iforest.kafka.offsets import Commit
 from stream_iforest.kafka.outbox import Outbox
-from stream_iforest.kafka.store import Manifest
+from stream_iforest.kafka.state.offsets import Commit
+from stream_iforest.kafka.state.store import Manifest
 from stream_iforest.records import Events, Status
 
 # A snapshot is due after this much input, which bounds the next owner's replay...

@@ -13,8 +13,8 @@ from aiokafka.protocol.transaction import EndTxnRequest
 from aiokafka.record.default_records import DefaultRecordBatchBuilder
 
 from stream_iforest.kafka.delivery import transactional_id
-from stream_iforest.kafka.log import Log
-from stream_iforest.kafka.topics import any_broker, own_topics, state_topic
+from stream_iforest.kafka.wire.log import Log
+from stream_iforest.kafka.wire.topics import any_broker, own_topics, state_topic
 from stream_iforest.settings import Settings
 
 TOPIC_DENIED = errors.TopicAuthorizationFailedError.errno

@@ -11,14 +11,14 @@ from aiokafka import errors
 
 from stream_iforest import decode, detector
 from stream_iforest.errors import ServiceError, UserError
-from stream_iforest.kafka import batches, topics
-from stream_iforest.kafka.connection import FAILURES, connected, describe
 from stream_iforest.kafka.context import Context
 from stream_iforest.kafka.group import Group
 from stream_iforest.kafka.monitor import Monitor
 from stream_iforest.kafka.permissions import missing_permissions
 from stream_iforest.kafka.shift import Shift
 from stream_iforest.kafka.watch import watch
+from stream_iforest.kafka.wire import batches, topics
+from stream_iforest.kafka.wire.connection import FAILURES, connected, describe
 from stream_iforest.settings import Settings
 
 log = logging.getLogger(__name__)

@@ -10,19 +10,19 @@ import time
 from collections.abc import Iterable
 from typing import Any
 
-from stream_iforest.kafka import topics
-from stream_iforest.kafka.connection import connected
 from stream_iforest.kafka.context import Context
 from stream_iforest.kafka.delivery import Delivery
 from stream_iforest.kafka.feed import Feed
-from stream_iforest.kafka.log import Log
-from stream_iforest.kafka.offsets import committed
 from stream_iforest.kafka.outbox import post
 from stream_iforest.kafka.partition import Partition
 from stream_iforest.kafka.registry import fetch_schemas
-from stream_iforest.kafka.replay import Past, size_of, slices
-from stream_iforest.kafka.restore import Restorer
-from stream_iforest.kafka.store import Store
+from stream_iforest.kafka.state.offsets import committed
+from stream_iforest.kafka.state.replay import Past, size_of, slices
+from stream_iforest.kafka.state.restore import Restorer
+from stream_iforest.kafka.state.store import Store
+from stream_iforest.kafka.wire import topics
+from stream_iforest.kafka.wire.connection import connected
+from stream_iforest.kafka.wire.log import Log
 from stream_iforest.records import Messages
 
 ADMITTED_AT_ONCE = 16

@@ -4,8 +4,8 @@ import asyncio
 import logging
 import time
 
-from stream_iforest.kafka.connection import last_complaint
 from stream_iforest.kafka.context import Context
+from stream_iforest.kafka.wire.connection import last_complaint
 
 log = logging.getLogger(__name__)
 

@@ -11,8 +11,8 @@ from aiokafka.errors import KafkaError, TopicAuthorizationFailedError
 from aiokafka.producer.message_accumulator import BatchBuilder
 
 from stream_iforest.errors import ServiceError
-from stream_iforest.kafka.connection import connect, describe
 from stream_iforest.kafka.outbox import Outgoing, cut_to_fit, room_in
+from stream_iforest.kafka.wire.connection import connect, describe
 from stream_iforest.settings.kafka import KafkaSettings
 
 TRANSACTION_MS = 40_000

@@ -7,9 +7,9 @@ import numpy as np
 from stream_iforest.alerts.budget import threshold
 from stream_iforest.alerts.calibration import Calibration
 from stream_iforest.alerts.incidents import Moment
-from stream_iforest.features.inference import Field
-from stream_iforest.features.sample import SampledEvents
-from stream_iforest.features.survey import complaints
+from stream_iforest.features.fields.inference import Field
+from stream_iforest.features.fields.sample import SampledEvents
+from stream_iforest.features.fields.survey import complaints
 from stream_iforest.forest.model import fit_model
 from stream_iforest.forest.robust import RobustForest
 from stream_iforest.learning.canary import made_up_faults, share_caught

@@ -7,7 +7,7 @@ from msgspec import structs
 from stream_iforest.alerts.budget import Rate, threshold
 from stream_iforest.alerts.incidents import Incidents, Moment
 from stream_iforest.alerts.outbox import withhold_values
-from stream_iforest.features.inference import still_scored
+from stream_iforest.features.fields.inference import still_scored
 from stream_iforest.learning.building import rebuild
 from stream_iforest.learning.state import State
 from stream_iforest.settings import Settings

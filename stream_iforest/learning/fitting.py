@@ -4,7 +4,7 @@ import numpy as np
 
 from stream_iforest.alerts.incidents import Moment
 from stream_iforest.errors import UserError
-from stream_iforest.features.survey import sample_size
+from stream_iforest.features.fields.survey import sample_size
 from stream_iforest.learning.building import can_score, generator, rebuild, trust
 from stream_iforest.learning.state import State
 from stream_iforest.records import Events, Floats

@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Struct
 
 from stream_iforest.features.keys import NO_KEY
-from stream_iforest.forest.reservoir import Reservoir
+from stream_iforest.learning.reservoir import Reservoir
 from stream_iforest.records import Codes, Flags, Floats, Ints
 from stream_iforest.settings.base import seconds
 from stream_iforest.settings.detection import ReservoirSettings

@@ -5,13 +5,13 @@ import numpy as np
 from stream_iforest.alerts.budget import threshold
 from stream_iforest.alerts.calibration import NEAR
 from stream_iforest.alerts.incidents import Moment, OpenIncident, Outcome
-from stream_iforest.features.survey import sample_size
-from stream_iforest.forest.reservoir import Reservoir
+from stream_iforest.features.fields.survey import sample_size
 from stream_iforest.forest.robust import RobustForest
 from stream_iforest.learning import quarantine
 from stream_iforest.learning.building import add_fields, begin, generator, rebuild
 from stream_iforest.learning.former import Former
 from stream_iforest.learning.memory import half_life
+from stream_iforest.learning.reservoir import Reservoir
 from stream_iforest.learning.schedule import UNUSUAL
 from stream_iforest.learning.state import Lesson, State
 from stream_iforest.records import Flags, Floats, Floats32, Ints

@@ -12,7 +12,7 @@ from stream_iforest.alerts.incidents import Incidents
 from stream_iforest.features.clock import Clock
 from stream_iforest.features.columns import Observed
 from stream_iforest.features.encoder import Features
-from stream_iforest.features.survey import Survey, sample_size
+from stream_iforest.features.fields.survey import Survey, sample_size
 from stream_iforest.forest.model import Model
 from stream_iforest.learning.former import Former
 from stream_iforest.learning.memory import Memory

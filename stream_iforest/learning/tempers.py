@@ -8,8 +8,8 @@ often and how far each signal exceeds `tails.HIGH` is measured over the long run
 import numpy as np
 from msgspec import Struct, field
 
+from stream_iforest.forest.profile.tails import HIGH
 from stream_iforest.forest.robust import RobustForest
-from stream_iforest.forest.tails import HIGH
 from stream_iforest.records import Floats, Floats32
 
 _TRUE_EXCESS = 0.6  # 1 / ln 10 for a perfect tail, and some room for one that is estimated

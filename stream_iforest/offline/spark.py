@@ -12,8 +12,8 @@ from pyspark.sql.types import BooleanType, DoubleType, StructField, StructType
 from stream_iforest.decode import as_events
 from stream_iforest.detector import Detector
 from stream_iforest.errors import UserError, did_you_mean
-from stream_iforest.offline.fitting import sample_size
-from stream_iforest.offline.scoring import SCORES, passed_name
+from stream_iforest.offline.frozen.fitting import sample_size
+from stream_iforest.offline.frozen.scoring import SCORES, passed_name
 from stream_iforest.paths import is_within
 from stream_iforest.settings import Settings
 

@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stream_iforest.decode import Decoder, json_scan, limits
+from stream_iforest.decode import Decoder, limits
 from stream_iforest.decode.columns import packed
+from stream_iforest.decode.json import scan as json_scan
 from stream_iforest.paths import leaves
 from stream_iforest.records import UNUSABLE
 from tests.support.decoding import (

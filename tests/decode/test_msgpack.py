@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from stream_iforest.decode import Decoder, limits
 from stream_iforest.decode.library_formats import decode_with
-from stream_iforest.decode.msgpack_events import read_msgpack
+from stream_iforest.decode.msgpack.events import read_msgpack
 from stream_iforest.paths import leaves
 from tests.support.decoding import (
     assert_same_cells,

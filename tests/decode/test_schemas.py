@@ -19,9 +19,9 @@ from google.protobuf.json_format import ParseDict
 from google.protobuf.message_factory import GetMessageClass
 
 from stream_iforest.decode import Decoder
-from stream_iforest.decode.avro import avro_reader
 from stream_iforest.decode.limits import Unreadable
-from stream_iforest.decode.proto_files import compile_local
+from stream_iforest.decode.schemas.avro import avro_reader
+from stream_iforest.decode.schemas.proto_files import compile_local
 from stream_iforest.errors import ServiceError, UserError
 from stream_iforest.kafka.registry import fetch_schemas
 from tests.support.certificates import issue

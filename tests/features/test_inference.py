@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from stream_iforest.decode import as_events
-from stream_iforest.features.inference import infer
-from stream_iforest.features.sample import Sample, SampledEvents
+from stream_iforest.features.fields.inference import infer
+from stream_iforest.features.fields.sample import Sample, SampledEvents
 from stream_iforest.settings.loading import from_mapping
 from tests.features.streams import START
 from tests.support.streams import rows_of

@@ -9,13 +9,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stream_iforest.features import baselines, novelty, seasons
+from stream_iforest.features import baselines
 from stream_iforest.features.baselines import Baselines
 from stream_iforest.features.clock import Clock
 from stream_iforest.features.columns import Sheet
-from stream_iforest.features.counters import Counter
 from stream_iforest.features.keys import NO_KEY, NO_SLOT, KeyTable, Places
-from stream_iforest.features.windows import TICKS, Window
+from stream_iforest.features.measures.counters import Counter
+from stream_iforest.features.measures.windows import TICKS, Window
+from stream_iforest.features.series import novelty, seasons
 
 cuts = st.lists(st.integers(1, 300), max_size=5)
 few = st.integers(0, 5)

@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from stream_iforest.forest.nodes import REACH, average_length
-from stream_iforest.forest.planes import best_cut_of
-from stream_iforest.forest.sampling import draw_rows
 from stream_iforest.forest.trees import Forest, SciForest
+from stream_iforest.forest.trees.nodes import REACH, average_length
+from stream_iforest.forest.trees.planes import best_cut_of
+from stream_iforest.forest.trees.sampling import draw_rows
 from tests.support.trees import awkward_rows, nested, projection, signed_values
 
 KINDS = pytest.mark.parametrize("kind", [Forest, SciForest])

@@ -9,11 +9,11 @@ from scipy import stats
 
 from stream_iforest.forest.clusters import Clusters
 from stream_iforest.forest.profile import Profile
-from stream_iforest.forest.relations import Relations
-from stream_iforest.forest.reservoir import Reservoir
+from stream_iforest.forest.profile.relations import Relations
+from stream_iforest.forest.profile.scale import BEND, Scale, compress
+from stream_iforest.forest.profile.tails import Tails
 from stream_iforest.forest.robust import RobustForest
-from stream_iforest.forest.scale import BEND, Scale, compress
-from stream_iforest.forest.tails import Tails
+from stream_iforest.learning.reservoir import Reservoir
 
 seeds = st.integers(0, 2**32)
 

@@ -13,11 +13,11 @@ from aiokafka.record.util import calc_crc32c
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stream_iforest.kafka import batches
-from stream_iforest.kafka.connection import connected
-from stream_iforest.kafka.crc import crc32c
-from stream_iforest.kafka.log import Log
-from stream_iforest.kafka.topics import shape_of
+from stream_iforest.kafka.wire import batches
+from stream_iforest.kafka.wire.connection import connected
+from stream_iforest.kafka.wire.crc import crc32c
+from stream_iforest.kafka.wire.log import Log
+from stream_iforest.kafka.wire.topics import shape_of
 from stream_iforest.settings.kafka import KafkaSettings
 from tests.support.topics import Topic, eventually
 

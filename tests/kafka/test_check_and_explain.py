@@ -4,7 +4,7 @@ import json
 import pytest
 
 from stream_iforest import Detector
-from stream_iforest.kafka.sample import last_messages
+from stream_iforest.kafka.readers.sample import last_messages
 from stream_iforest.settings.loading import from_mapping
 from tests.kafka.commands import invoke
 from tests.kafka.streams import readings

@@ -11,7 +11,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from stream_iforest import Detector
 from stream_iforest.cli.backtest import command
 from stream_iforest.errors import UserError
-from stream_iforest.offline.scores_csv import score_lines
+from stream_iforest.offline.backtest.scores_csv import score_lines
 from tests.support.parts import COMMAND
 
 

@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stream_iforest.errors import UserError
-from stream_iforest.offline import blocks, csv_files
+from stream_iforest.offline.files import blocks
+from stream_iforest.offline.files import csv as csv_files
 from tests.support.fuzzing import FUZZ_ROUNDS, mutated
 from tests.support.reading import read
 

@@ -13,8 +13,7 @@ import pytest
 
 from stream_iforest.decode import limits
 from stream_iforest.errors import UserError
-from stream_iforest.offline import blocks
-from stream_iforest.offline.files import EventSource
+from stream_iforest.offline.files import EventSource, blocks
 from tests.support.decoding import input_settings
 from tests.support.fuzzing import FUZZ_ROUNDS, mutated
 from tests.support.reading import read

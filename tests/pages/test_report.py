@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from stream_iforest import Detector
-from stream_iforest.offline.report import MOST_INCIDENTS, Report
-from stream_iforest.offline.report_timeline import Timeline
+from stream_iforest.offline.backtest.report import MOST_INCIDENTS, Report
+from stream_iforest.offline.backtest.timeline import Timeline
 from tests.support.pages import START, alert, assert_text_stayed_text, closed, hostile_events
 from tests.support.parts import COMMAND
 

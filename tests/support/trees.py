@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from hypothesis import strategies as st
 
-from stream_iforest.forest.nodes import average_length
+from stream_iforest.forest.trees.nodes import average_length
 
 
 class Tree(NamedTuple):

@@ -3,7 +3,7 @@
 import stream_iforest.kafka.service
 import stream_iforest.observe.endpoints  # noqa: F401
 from stream_iforest import detector
-from stream_iforest.kafka import batches
+from stream_iforest.kafka.wire import batches
 from stream_iforest.settings import Settings
 
 detector.compile_kernels(Settings())

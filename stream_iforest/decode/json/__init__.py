@@ -1,0 +1,1 @@
+"""JSON messages as events. Start reading at `events.py`."""

@@ -1,0 +1,1 @@
+"""msgpack messages as events. Start reading at `events.py`."""

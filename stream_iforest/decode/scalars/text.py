@@ -1,0 +1,115 @@
+"""What a piece of text means as a cell. JSON's own scalars are read as text too."""
+
+import numpy as np
+
+from stream_iforest.decode.scalars.machine import (
+    EACH_BYTE,
+    Word,
+    bits_of,
+    first_marked,
+    high_product,
+    leading,
+    load_byte,
+    marks_equal,
+    spelled,
+    word,
+    word_at,
+)
+from stream_iforest.decode.scalars.numbers import (
+    LOWER_CASE,
+    MINUS,
+    ODD,
+    PLUS,
+    POINT,
+    read_number,
+    short_number,
+)
+from stream_iforest.kernel import inlined, kernel
+from stream_iforest.records import BOOLEAN, MISSING, NUMBER, TEXT, UNUSABLE
+
+SPACE = ord(" ")
+NO_CODE = np.float64(np.nan).view(np.uint64)
+FALSE_CODE = NO_CODE + word(1)  # this and the next, for true, are bits that no number has
+ROOT = word(0x243F_6A88_85A3_08D3)
+
+_TRUE, _FALSE = spelled("true"), spelled("false")
+_NA, _N_A, _SHEET_NA, _NULL = map(spelled, ["na", "n/a", "#n/a", "null"])
+_NAN, _INF, _INFINITY = map(spelled, ["nan", "inf", "infinity"])
+
+
+@inlined
+def mix(state: Word, eight: Word) -> Word:
+    state ^= eight
+    return state * ODD ^ high_product(state, ODD)
+
+
+@inlined
+def path_hash(parent: Word, at: int, end: int) -> Word:
+    """The hash of a path that goes on with a key, alike for `a.b` and for `b` inside `a`."""
+    while True:
+        eight = word_at(at, end)
+        size = min(first_marked(marks_equal(eight, POINT)), end - at)
+        parent = mix(parent + word(size), leading(eight, size))
+        if size < 8 and at + size == end:
+            return parent
+        at += size + (size < 8)
+
+
+@inlined
+def trimmed(at: int, end: int) -> tuple[int, int]:
+    while at < end and load_byte(at) == SPACE:
+        at += 1
+    while at < end and load_byte(end - 1) == SPACE:
+        end -= 1
+    return at, end
+
+
+@inlined
+def _folded(at: int, end: int) -> Word:
+    """A short word in lower case, or 0 for a long one."""
+    if end - at > 8 or load_byte(end - 1) == 0:
+        return word(0)
+    eight = word_at(at, end)
+    return eight | eight >> word(1) & EACH_BYTE * word(LOWER_CASE)  # letters have the next bit set
+
+
+@inlined
+def text_cell(at: int, end: int) -> tuple[float, Word, int]:
+    """The value, code and kind of a text."""
+    value = short_number(at, end) if at < end else np.nan
+    return (value, bits_of(value), NUMBER) if value == value else _any_cell(at, end)
+
+
+@kernel
+def _any_cell(at: int, end: int) -> tuple[float, Word, int]:
+    at, end = trimmed(at, end)
+    if at == end:
+        return np.nan, NO_CODE, MISSING
+    first = load_byte(at)
+    if first <= ord("9"):
+        value, code = read_number(at, end)
+        if abs(value) < np.inf:
+            return value, code, NUMBER
+        if value == value:
+            return np.nan, NO_CODE, UNUSABLE
+    name = _folded(at, end)
+    if name in (_TRUE, _FALSE):
+        return np.float64(name == _TRUE), FALSE_CODE + word(name == _TRUE), BOOLEAN
+    if name in (_NULL, _NA, _N_A, _SHEET_NA):
+        return np.nan, NO_CODE, MISSING
+    name = _folded(at + (first in (MINUS, PLUS)), end)
+    if name in (_NAN, _INF, _INFINITY):
+        return np.nan, NO_CODE, UNUSABLE
+    code = mix(ROOT, word(end - at))
+    while at < end:
+        code = mix(code, word_at(at, end))
+        at += 8
+    return np.nan, code, TEXT
+
+
+@inlined
+def float_cell(value: float) -> tuple[float, Word, int]:
+    """The cell of a float in a table, where NaN is the way to write a missing number."""
+    if abs(value) < np.inf:
+        return value + 0.0, bits_of(value + 0.0), NUMBER
+    return np.nan, NO_CODE, UNUSABLE if value == value else MISSING

@@ -1,0 +1,1 @@
+"""Which fields are scored, and as what. Start reading at `survey.py`."""

@@ -1,0 +1,94 @@
+"""Everything that `run` needs, tried in order without changing anything."""
+
+from collections import Counter
+from collections.abc import AsyncIterator
+from typing import Any, Literal, NamedTuple
+
+from stream_iforest.decode import Decoder
+from stream_iforest.detector import Detector
+from stream_iforest.errors import ServiceError
+from stream_iforest.kafka.outbox import room_in
+from stream_iforest.kafka.permissions import missing_permissions
+from stream_iforest.kafka.readers.sample import read_last
+from stream_iforest.kafka.registry import fetch_schemas
+from stream_iforest.kafka.wire import topics
+from stream_iforest.kafka.wire.connection import connected
+from stream_iforest.settings import Settings
+
+SAMPLE = 2000
+
+
+class Finding(NamedTuple):
+    level: Literal["ok", "warning", "error"]
+    text: str
+
+
+async def examine(settings: Settings) -> AsyncIterator[Finding]:
+    """Raises where a fault leaves nothing further to try."""
+    topics.check_names(settings)
+    yield Finding("ok", f'the settings are valid; the group is "{settings.detector_name}"')
+    async with connected(settings.kafka) as client:
+        yield Finding("ok", f"connected to {settings.kafka.servers} over {settings.kafka.protocol}")
+        shape = await topics.input_shape(client, settings)
+        yield Finding("ok", f'topic "{settings.topic}" has {shape.partitions} partition(s)')
+        for topic in dict.fromkeys(topics.own_topics(settings).values()):
+            try:
+                yield await _examine_topic(client, settings, topic, shape.replicas)
+            except ServiceError as error:
+                yield Finding("error", str(error))
+        missing = await missing_permissions(client, settings)
+        for permission in missing:
+            yield Finding("error", f"this user lacks {permission}")
+        if not missing:
+            yield Finding("ok", "this user has every permission that is needed")
+        async for finding in _examine_sample(client, settings):
+            yield finding
+
+
+async def _examine_topic(client: Any, settings: Settings, topic: str, replicas: int) -> Finding:
+    shape = await topics.shape_of(client, topic)
+    if not shape:
+        await topics.create(client, settings, topic, replicas, dry_run=True)
+        return Finding("ok", f'topic "{topic}" will be created')
+    room_in(topic, await topics.message_limit(client, topic))
+    policy = await topics.config_of(client, topic, "cleanup.policy")
+    in_sync = int(await topics.config_of(client, topic, "min.insync.replicas") or 1)
+    if policy is None:
+        text = f'topic "{topic}" is taken to accept messages of 1 MB: allow DescribeConfigs on it'
+    elif topic == topics.state_topic(settings) and policy != "compact":
+        text = f'topic "{topic}" would lose old snapshots: set its cleanup.policy to compact'
+    elif shape.replicas < max(replicas, in_sync):
+        text = f'topic "{topic}" has fewer replicas than the input or its min.insync.replicas'
+    else:
+        return Finding("ok", f'topic "{topic}" exists')
+    return Finding("warning", text)
+
+
+async def _examine_sample(client: Any, settings: Settings) -> AsyncIterator[Finding]:
+    decoder, detector = Decoder(settings.input), Detector(settings)
+    reasons: Counter[str] = Counter()
+    accepted = 0
+    for messages in await read_last(client, settings, SAMPLE):
+        await fetch_schemas(decoder, messages)
+        events = decoder.decode(messages, detector.paths)
+        detector.learn(events)
+        accepted += len(events)
+        reasons.update(refusal.reason for refusal in events.refusals)
+    if reasons:
+        text = f"{reasons.total()} sampled message(s) would be rejected; most often: "
+        mostly = reasons.total() > accepted
+        text += reasons.most_common(1)[0][0] + "; check input.format" * mostly
+        yield Finding("error" if mostly else "warning", text)
+    status = detector.status
+    for complaint in status.complaints:
+        yield Finding("warning", complaint)
+    if status.problem:
+        yield Finding("error", status.problem)
+    elif status.fields:
+        yield Finding(
+            "ok", f"{accepted} sampled events decode, with {status.fields} fields to score"
+        )
+    elif accepted:
+        yield Finding("warning", f"{accepted} event(s) decode, too few to tell their fields")
+    elif not reasons:
+        yield Finding("warning", "the topic holds no events to try")

@@ -1,0 +1,1 @@
+"""Committed offsets and snapshots, and how a partition is taken over from them."""

@@ -1,0 +1,116 @@
+"""Snapshots in the compacted state topic.
+
+A snapshot is written as chunks, then a manifest that lists them. It counts only once an offset
+commit names it, so a half-written one is never seen. Each partition's snapshots take turns
+among three sets of keys: compaction keeps the two that a commit names, and nothing needs deleting.
+Manifests have partition 0 to themselves, which makes it a small index.
+"""
+
+import uuid
+import zlib
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+from aiokafka.errors import OffsetOutOfRangeError
+
+from stream_iforest.detector import Detector
+from stream_iforest.kafka.wire.log import READ_UNCOMMITTED, Log
+from stream_iforest.kafka.wire.topics import state_topic
+from stream_iforest.kafka.writer import Writer
+from stream_iforest.settings import Settings
+from stream_iforest.snapshot import DamagedSnapshot
+
+CHUNK_BYTES = 512 << 10
+KEY_SETS = 3
+INDEX = 0
+
+
+class Manifest(msgspec.Struct, frozen=True):
+    id: str
+    partition: int
+    offset: int  # it holds the state after every event below this offset
+    partitions: int  # how many the input had
+    serial: int
+    previous: str | None
+    chunk_partition: int
+    chunks: tuple[int, ...]  # their offsets
+    size: int
+    crc: int
+
+
+class Store:
+    def __init__(self, client: Any, settings: Settings) -> None:
+        self._log = Log(client, state_topic(settings))
+        self._prefix = f"{settings.detector_name}/{settings.topic}/".encode()
+        self._read_to = 0
+        self.manifests: dict[int, list[Manifest]] = defaultdict(list)  # the newest first
+
+    async def refresh(self) -> None:
+        """Bring `manifests` up to date."""
+        start = max(self._read_to, await self._log.first(INDEX))
+        stop = await self._log.end(INDEX, READ_UNCOMMITTED)
+        async for messages in self._log.read(INDEX, start, stop):
+            for key, value in zip(messages.keys, messages.values, strict=True):
+                if messages.buffer[slice(*key)].tobytes().startswith(self._prefix):
+                    self._note(messages.buffer[slice(*value)].tobytes())
+        self._read_to = stop
+
+    async def load(self, manifest: Manifest) -> bytes:
+        data = bytearray()
+        try:
+            for offset in manifest.chunks:
+                async for chunk in self._log.read(
+                    manifest.chunk_partition % self._partition_count(), offset, offset + 1, size=1
+                ):
+                    for span in chunk.values:
+                        data += chunk.buffer[slice(*span)].data
+        except OffsetOutOfRangeError:
+            raise DamagedSnapshot("part of the snapshot has been deleted") from None
+        if zlib.crc32(data) != manifest.crc:
+            raise DamagedSnapshot("the snapshot is incomplete or fails its checksum")
+        return bytes(data)
+
+    async def save(
+        self,
+        writer: Writer,
+        detector: Detector,
+        partition: int,
+        offset: int,
+        earlier: Sequence[Manifest],
+    ) -> Manifest:
+        """Write the detector as it stands at the call, under other keys than `earlier` have."""
+        data = detector.to_bytes()
+        topic, step = self._log.topic, min(CHUNK_BYTES, writer.room(self._log.topic))
+        serial = earlier[0].serial + 1 if earlier else 0
+        key = self._prefix + f"{partition}/{serial % KEY_SETS}".encode()
+        chunk_partition = min(1, self._partition_count() - 1)
+        chunks = [
+            await writer.append(topic, chunk_partition, b"%s/%d" % (key, n), data[at : at + step])
+            for n, at in enumerate(range(0, len(data), step))
+        ]
+        manifest = Manifest(
+            uuid.uuid4().hex,
+            partition,
+            offset,
+            detector.partitions,
+            serial=serial,
+            previous=earlier[0].id if earlier else None,
+            chunk_partition=chunk_partition,
+            chunks=tuple(chunks),
+            size=len(data),
+            crc=zlib.crc32(data),
+        )
+        await writer.append(topic, INDEX, key, msgspec.msgpack.encode(manifest))
+        return manifest
+
+    def _partition_count(self) -> int:
+        return len(self._log.client.cluster.partitions_for_topic(self._log.topic) or [INDEX])
+
+    def _note(self, value: bytes) -> None:
+        try:
+            manifest = msgspec.msgpack.decode(value, type=Manifest)
+        except msgspec.DecodeError:  # a chunk, in a topic of one partition, or damage
+            return
+        self.manifests[manifest.partition].insert(0, manifest)

@@ -1,0 +1,1 @@
+"""Speaking to the brokers: connections, topics and raw record batches."""

@@ -1,0 +1,141 @@
+"""The topics that the service needs: finding them, making them, and asking their limits."""
+
+import asyncio
+import re
+from typing import Any, NamedTuple
+
+from aiokafka import errors
+from aiokafka.protocol.admin import CreateTopicsRequest, DescribeConfigsRequest
+from aiokafka.protocol.metadata import MetadataRequest
+
+from stream_iforest.errors import ServiceError, UserError, did_you_mean
+from stream_iforest.kafka.wire.log import check
+from stream_iforest.settings import Settings
+
+TOPIC_RESOURCE = 2
+DEFAULT_MESSAGE_BYTES = 1_000_000
+STATE_PARTITIONS = 2
+STATE_CONFIG = {
+    "cleanup.policy": "compact",
+    "min.compaction.lag.ms": "3600000",  # keeps an hour of snapshots for `explain`
+    "segment.ms": "3600000",
+    "segment.bytes": str(128 << 20),
+}
+
+
+class Shape(NamedTuple):
+    partitions: int
+    replicas: int
+
+
+def state_topic(settings: Settings) -> str:
+    return settings.kafka.state_topic or re.sub(r"[^-.\w]", "_", f"{settings.detector_name}.state")
+
+
+def own_topics(settings: Settings) -> dict[str, str]:
+    """The topics that the service writes, by the setting that names each."""
+    return {
+        "alerts.topic": settings.alert_topic,
+        "alerts.incident_topic": settings.incident_topic,
+        "alerts.reject_topic": settings.reject_topic,
+        "kafka.state_topic": state_topic(settings),
+    }
+
+
+def check_names(settings: Settings) -> None:
+    if not settings.input.topic:
+        raise UserError("no topic is set: add --set input.topic=TOPIC")
+    topics = {"input.topic": settings.topic} | own_topics(settings)
+    for key, topic in topics.items():
+        if not re.fullmatch(r"[-.\w]{1,249}", topic, re.ASCII):
+            raise UserError(f"{key} {topic!r} must be up to 249 letters, digits, '.', '_' or '-'")
+        if key in ("input.topic", "kafka.state_topic") and list(topics.values()).count(topic) > 1:
+            raise UserError(f'{key} "{topic}" is also set as another of the service\'s topics')
+
+
+async def shape_of(client: Any, topic: str, *, auto_create: bool = False) -> Shape | None:
+    """None if there is no such topic. Otherwise the client knows its leaders from now on."""
+    response = await client.send(await any_broker(client), MetadataRequest([topic], auto_create))
+    ((code, _, _, partitions),) = response.topics
+    if code in (errors.UnknownTopicOrPartitionError.errno, errors.LeaderNotAvailableError.errno):
+        return None
+    if code == errors.TopicAuthorizationFailedError.errno:
+        raise ServiceError(f'this user may not see topic "{topic}": allow it Describe')
+    check(code, topic)
+    await client.add_topic(topic)
+    if len(client.cluster.partitions_for_topic(topic) or ()) < len(partitions):
+        await client.force_metadata_update()
+    return Shape(len(partitions), len(partitions[0][3]))
+
+
+async def input_shape(client: Any, settings: Settings) -> Shape:
+    if shape := await shape_of(client, settings.topic):
+        return shape
+    known = (await client.fetch_all_metadata()).topics()
+    raise UserError(
+        f'input.topic "{settings.topic}" does not exist on {settings.kafka.servers}'
+        + did_you_mean(settings.topic, known)
+    )
+
+
+async def ensure_topics(client: Any, settings: Settings) -> Shape:
+    """Make those of the service's own topics that are absent. Returns the input's shape."""
+    shape = await shape_of(client, settings.topic)
+    if not shape:
+        raise ServiceError(f'input.topic "{settings.topic}" has been deleted')
+    for topic in own_topics(settings).values():
+        if await shape_of(client, topic):
+            continue
+        unsupported = False
+        try:
+            await create(client, settings, topic, shape.replicas)
+        except errors.IncompatibleBrokerVersion:  # the demo's broker makes topics on first use
+            unsupported = True
+        async with asyncio.timeout(30):
+            while not await shape_of(client, topic, auto_create=unsupported):  # noqa: ASYNC110
+                await asyncio.sleep(0.02)
+    return shape
+
+
+async def create(
+    client: Any, settings: Settings, topic: str, replicas: int, *, dry_run: bool = False
+) -> None:
+    is_state = topic == state_topic(settings)
+    partitions, config = (STATE_PARTITIONS, STATE_CONFIG) if is_state else (1, {})
+    new: tuple[Any, ...] = (topic, partitions, replicas, [], list(config.items()))
+    request = CreateTopicsRequest([new], 30_000, dry_run)
+    controller = client.cluster.controller
+    response = await client.send(
+        controller.nodeId if controller else await any_broker(client), request
+    )
+    ((_, code, message),) = response.topic_errors
+    if code not in (0, errors.TopicAlreadyExistsError.errno):
+        raise ServiceError(
+            f'topic "{topic}" does not exist and cannot be created'
+            f" ({message or errors.for_code(code).__name__}): make it beforehand"
+            + (", with cleanup.policy=compact" if is_state else "")
+        )
+
+
+async def config_of(client: Any, topic: str, key: str) -> str | None:
+    """One of a topic's settings, or None where the broker will not tell."""
+    request = DescribeConfigsRequest([(TOPIC_RESOURCE, topic, [key])])
+    try:
+        response = await client.send(await any_broker(client), request)
+    except errors.IncompatibleBrokerVersion:
+        return None
+    return next((entry[1] for *_, entries in response.resources for entry in entries), None)
+
+
+async def message_limit(client: Any, topic: str) -> int:
+    """The most bytes that a batch for `topic` may hold."""
+    limit = await config_of(client, topic, "max.message.bytes")
+    return min(int(limit or DEFAULT_MESSAGE_BYTES), DEFAULT_MESSAGE_BYTES)
+
+
+async def any_broker(client: Any) -> int:
+    for broker in client.cluster.brokers():
+        if await client.ready(broker.nodeId):
+            return int(broker.nodeId)
+    addresses = ", ".join(sorted(f"{b.host}:{b.port}" for b in client.cluster.brokers()))
+    raise ServiceError(f"cannot reach any broker at the address that it advertises ({addresses})")

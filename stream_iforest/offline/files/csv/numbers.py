@@ -1,0 +1,101 @@
+"""Numbers as spreadsheets show them, such as `1.234,5`, `(12.50)` or `$3`, in plain spelling."""
+
+import re
+from collections import Counter
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from stream_iforest.errors import UserError
+from stream_iforest.offline.files.csv.layout import Layout
+
+_MINUS = "\N{MINUS SIGN}"
+_SHOWN = re.compile(
+    rf"(?P<before>[-+{_MINUS}(]?[$€£¥]? ?-?)(?P<digits>\d[\d.,'\s]*?|[.,]\d+)"
+    r"(?P<power>[eE][-+]?\d+)?(?P<after>-?)(?P<unit>\s?[%$€£¥°]\w?|\s[^\d\s()][^\s()]{0,7})?(?P<closing>\)?)"
+)
+_DIGITS = {
+    mark: re.compile(rf"(\d*|[1-9]\d{{0,2}}(?:[{other}'\s]\d{{3}})+)(?:[{mark}](\d*))?")
+    for mark, other in (".,", ",.")
+}
+_ADDRESS = re.compile(r"([12]?\d?\d\.){3}[12]?\d?\d")  # IPv4, which looks like thousands points
+_SAMPLE_CELLS = 5000
+_PLAIN = b"0123456789-+eENA"
+
+
+class Style(NamedTuple):
+    """How a column shows its numbers. `mark` is the decimal mark, where anything tells it."""
+
+    name: str
+    mark: str | None
+    unit: str | None
+    semicolons: bool  # the separator of those who write a decimal comma
+
+
+def styles_of(layout: Layout, mark: str | None) -> dict[int, Style]:
+    """By place, the columns that hold numbers, or nothing yet."""
+    shown: dict[int, list[re.Match[str]]] = {}
+    sample = layout.sample[: 5 + _SAMPLE_CELLS // len(layout.names)]
+    for place in range(len(layout.names)):
+        cells = [row[place] for row in sample if place < len(row)]
+        cells = [cell for cell in cells if cell.lower() not in ("", "na", "n/a", "null", "nan")]
+        matches = (_SHOWN.fullmatch(cell) for cell in cells if not _ADDRESS.fullmatch(cell))
+        found = [match for match in matches if match and _readings(match)]
+        if 2 * len(found) >= len(cells):
+            shown[place] = found
+    of_file = _evident_mark([match for found in shown.values() for match in found])
+    styles = {}
+    for place, found in shown.items():
+        units = Counter(match["unit"] for match in found)
+        if len(units.keys() - {None}) <= 1:  # `5 ms` beside `2 s` are not numbers to compare
+            decimal = mark or _evident_mark(found) or of_file or {",": "."}.get(layout.separator)
+            unit = max(units, key=bool, default=None)
+            styles[place] = Style(layout.names[place], decimal, unit, layout.separator == ";")
+    return styles
+
+
+def plain_numbers(column: Any, style: Style) -> Any:
+    """A column of texts with its numbers respelled. Other texts stay as they are."""
+    signs = set((column.buffers()[2] or pa.py_buffer(b"")).to_pybytes().translate(None, _PLAIN))
+    if signs <= {ord(style.mark or ".")} and not pc.any(pc.ends_with(column, "-")).as_py():
+        return pc.replace_substring(column, ",", ".") if ord(",") in signs else column
+    coded = column.dictionary_encode()
+    texts = [_plain(text, style) for text in coded.dictionary.to_pylist()]
+    return pa.array(texts, column.type).take(coded.indices)
+
+
+def _readings(match: re.Match[str]) -> dict[str, str]:
+    """The digits in plain spelling, under each decimal mark that they can have."""
+    found = {mark: pattern.fullmatch(match["digits"]) for mark, pattern in _DIGITS.items()}
+    return {
+        mark: "".join(filter(str.isdecimal, parts[1]))
+        + (f".{parts[2]}" if parts[2] is not None else "")
+        for mark, parts in found.items()
+        if parts
+    }
+
+
+def _evident_mark(found: list[re.Match[str]]) -> str | None:
+    votes = Counter(next(iter(marks)) for marks in map(_readings, found) if len(marks) == 1)
+    return votes.most_common(1)[0][0] if votes else None
+
+
+def _plain(text: str, style: Style) -> str:
+    match = _SHOWN.fullmatch(text.strip().replace("\N{FULLWIDTH FULL STOP}", "."))
+    if not match or match["unit"] not in (None, style.unit) or not (readings := _readings(match)):
+        return text
+    unpaired = ("(" in match["before"]) != bool(match["closing"])
+    if unpaired or (style.mark != "," and _ADDRESS.fullmatch(text)):
+        return text
+    if len(set(readings.values())) > 1 and not (style.mark or style.semicolons) and "," in text:
+        raise UserError(
+            f"{text!r} in column {style.name!r} could have a decimal comma or a thousands comma;"
+            " set input.decimal to comma or point"
+        )
+    digits = readings.get(style.mark or ("," if "," in text else ".")) or next(
+        iter(readings.values())
+    )
+    digits = "".join(digit if digit == "." else str(int(digit)) for digit in digits)
+    negative = match["after"] or set(match["before"]) & {"-", _MINUS, "("}
+    return f"{'-' if negative else ''}{digits}{match['power'] or ''}"

@@ -1,0 +1,105 @@
+"""The records of a JSON file: one a line, the items of one array, or pretty-printed in a row."""
+
+import itertools
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from stream_iforest.decode import Decoder
+from stream_iforest.decode.columns import read_only
+from stream_iforest.decode.json.tokens import BACKSLASH, QUOTE, skip_space
+from stream_iforest.decode.limits import MESSAGE_BYTES
+from stream_iforest.decode.python import unkeyed
+from stream_iforest.decode.scalars.machine import address_of, first_marked, marks_equal, word_at
+from stream_iforest.errors import UserError
+from stream_iforest.kernel import kernel
+from stream_iforest.offline.files.blocks import BATCH_RECORDS, Batch, whole_lines
+from stream_iforest.records import Bytes, Events, Ints
+from stream_iforest.settings.input import InputSettings
+
+_NEWLINE, _SPACE, _COMMA, _OPEN_OBJECT, _CLOSE_OBJECT, _OPEN_ARRAY, _CLOSE_ARRAY = b"\n ,{}[]"
+# An array that is the whole file or goes on past its line, or an object with a key on line 2.
+_NOT_LINES = re.compile(rb'\s*(\[([^\r\n]*[{,]|)[ \t]*[\r\n]|\[[^\r\n]*\s*\Z|\{\s*[\r\n]\s*")')
+_LINES = re.compile(rb"\s*[^\n]*\n\{[^\n]*\}\s*\n\{")  # whatever the first line is
+
+
+def json_batches(blocks: Iterator[bytes], offset: int) -> Iterator[Batch]:
+    head = next(blocks, b"")
+    split = _values if _NOT_LINES.match(head) and not _LINES.match(head) else _lines
+    return message_batches(split(itertools.chain([head], blocks)), "json", offset)
+
+
+def message_batches(found: Iterator[tuple[Bytes, Ints]], kind: str, offset: int) -> Iterator[Batch]:
+    """Batches from the spans of messages in each of some buffers."""
+    for buffer, spans in found:
+        for start in range(0, len(spans), BATCH_RECORDS):
+            messages = unkeyed(buffer, spans[start : start + BATCH_RECORDS], offset)
+
+            def decode(settings: InputSettings, paths: tuple[str, ...], part=messages) -> Events:  # type: ignore[no-untyped-def]
+                plain = InputSettings(format=kind, time=settings.time, dates=settings.dates)  # type: ignore[arg-type]
+                return Decoder(plain).decode(part, paths)
+
+            offset += len(messages)
+            yield Batch(len(messages), decode)
+
+
+def _lines(blocks: Iterator[bytes]) -> Iterator[tuple[Bytes, Ints]]:
+    for buffer in map(read_only, whole_lines(blocks)):
+        yield buffer, _filled_lines(buffer)
+
+
+@kernel
+def _filled_lines(buffer: Bytes) -> Ints:
+    base, count = address_of(buffer), 0
+    spans = np.empty((len(buffer) // 2 + 1, 2), np.int64)
+    end = base + len(buffer)
+    at = skip_space(base, end)
+    while at < end:
+        spans[count, 0], step = at - base, 8
+        while step == 8 and at < end:
+            step = first_marked(marks_equal(word_at(at, end), _NEWLINE))
+            at += step
+        spans[count, 1] = min(at, end) - base
+        count += 1
+        at = skip_space(at, end)
+    return spans[:count]
+
+
+def _values(blocks: Iterator[bytes]) -> Iterator[tuple[Bytes, Ints]]:
+    rest, in_array = b"", False
+    for block in itertools.chain(blocks, [b"\n"]):
+        if len(rest) > MESSAGE_BYTES:
+            raise UserError(f"a JSON value in it does not end within {MESSAGE_BYTES >> 20} MiB")
+        buffer = read_only(rest + block)
+        spans, used, in_array = _whole_values(buffer, in_array)
+        rest = buffer[used:].tobytes()
+        yield buffer, spans
+    if rest:
+        yield read_only(rest), np.array([(0, len(rest))])
+
+
+@kernel
+def _whole_values(buffer: Bytes, in_array: bool) -> tuple[Ints, int, bool]:
+    """The spans of values, found by their brackets; how much they used; whether in the array."""
+    spans = np.empty((len(buffer) // 2 + 1, 2), np.int64)
+    count, depth, start, quoted, escaped = 0, 0, -1, False, False
+    for at in range(len(buffer)):
+        byte = buffer[at]
+        if quoted:
+            quoted = byte != _NEWLINE and (escaped or byte != QUOTE)
+            escaped = byte == BACKSLASH and not escaped
+        elif depth == 0 and (
+            byte <= _SPACE
+            or byte in (_COMMA, _CLOSE_ARRAY)
+            or (byte == _OPEN_ARRAY and not in_array)
+        ):
+            if start >= 0:
+                spans[count, 0], spans[count, 1] = start, at
+                count, start = count + 1, -1
+            in_array = byte == _OPEN_ARRAY or (in_array and byte != _CLOSE_ARRAY)
+        else:
+            start, quoted = at if start < 0 else start, byte == QUOTE
+            depth += (byte in (_OPEN_OBJECT, _OPEN_ARRAY)) - (byte in (_CLOSE_OBJECT, _CLOSE_ARRAY))
+            depth = max(depth, 0)
+    return spans[:count], len(buffer) if start < 0 else start, in_array

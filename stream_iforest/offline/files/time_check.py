@@ -1,0 +1,74 @@
+"""Make sure, before a file is scored, that its `input.time` can be read, and in only one way."""
+
+import logging
+from collections.abc import Iterable
+
+import numpy as np
+from msgspec.structs import replace
+
+from stream_iforest.errors import UserError, did_you_mean
+from stream_iforest.offline.files.blocks import Batch
+from stream_iforest.paths import leaves
+from stream_iforest.records import MISSING, Events, Floats
+from stream_iforest.settings.input import InputSettings
+
+log = logging.getLogger(__name__)
+
+_SERIAL_DAYS = 30_000, 60_000  # how a spreadsheet counts the years 1982 to 2064
+
+
+def with_readable_time(
+    batches: Iterable[Batch], settings: InputSettings, name: str
+) -> InputSettings:
+    """The settings, with the order of day and month that the file's own dates show."""
+    path = settings.time or ""
+    either = replace(settings, dates="day_first"), replace(settings, dates="month_first")
+    example, fields, ambiguous = None, None, False
+    for batch in batches:
+        events = batch.decode(settings, (path,))
+        if _count(events) > len(events) // 2:
+            _warn_of_serial_days(events.times, path)
+            return settings
+        if settings.dates is None:
+            day_first, month_first = (_count(batch.decode(each, ())) for each in either)
+            if day_first != month_first:
+                return either[month_first > day_first]
+            ambiguous |= day_first > _count(events)
+        if _count(events) and not ambiguous:
+            return settings
+        example = example or _example(events, path)
+        if fields is None and len(events):
+            fields = leaves(events.originals([0])[0])
+    if ambiguous:
+        raise UserError(
+            f'input.time "{path}": the dates in {name} could be day first or month first, as in'
+            f" {example}; set input.dates to day_first or month_first"
+        )
+    if example:
+        raise UserError(
+            f'input.time "{path}": no time in {name} can be read, as in {example}; it needs a date,'
+            " such as 2027-01-02T06:31:14Z, or a count since 1970"
+        )
+    if fields is not None:
+        raise UserError(f'input.time "{path}" is in no event of {name}{did_you_mean(path, fields)}')
+    return settings
+
+
+def _count(events: Events) -> int:
+    return int(np.isfinite(events.times).sum())
+
+
+def _example(events: Events, path: str) -> str | None:
+    for row in np.flatnonzero(events.cells((path,)).kinds[:, 0] != MISSING)[:1].tolist():
+        value = leaves(events.originals([row])[0]).get(path)
+        return f"{value!r:.60} at offset {events.offsets[row]}"
+    return None
+
+
+def _warn_of_serial_days(times: Floats, path: str) -> None:
+    if _SERIAL_DAYS[0] < np.nanmin(times) and np.nanmax(times) < _SERIAL_DAYS[1]:
+        log.warning(
+            'input.time "%s" is read as seconds since 1970. If it counts days, as a spreadsheet'
+            " does, set input.dates=spreadsheet.",
+            path,
+        )

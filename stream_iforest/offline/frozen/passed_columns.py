@@ -1,0 +1,62 @@
+"""The input's own columns, such as ids and labels, on their way to the output of `score`."""
+
+import contextlib
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from stream_iforest.decode.tables import TableEvents
+from stream_iforest.offline.frozen.spool import Column
+from stream_iforest.paths import leaves
+from stream_iforest.records import Events
+
+# Spellings that lose nothing as numbers. 007 and a 20-digit id stay text.
+_NUMBERS = {
+    pa.int64(): r"^(0|-?[1-9]\d{0,17})$",
+    pa.float64(): r"^-?((0|[1-9]\d{0,14})|(0|[1-9]\d{0,14})\.\d+([eE][-+]?\d\d?)?)$",
+}
+
+
+def passed_columns(events: Events, is_passed: Callable[[str], bool]) -> dict[str, Column]:
+    """By dotted path."""
+    if isinstance(events, TableEvents):
+        column = _from_text if events.untyped else Column.of
+        arrays = events.leaves | _exact_times(events.table)
+        return {path: column(array) for path, array in arrays.items() if is_passed(path)}
+    rows = [leaves(event) for event in events.originals(range(len(events)))]
+    paths = filter(is_passed, dict.fromkeys(path for row in rows for path in row))
+    return {path: _from_values([row.get(path) for row in rows]) for path in paths}
+
+
+def _exact_times(batch: Any) -> dict[str, Any]:
+    """The decoder's own columns have lost their nanoseconds."""
+    table = pa.table(batch)
+    while any(map(pa.types.is_struct, table.schema.types)):
+        table = table.flatten()
+    columns = zip(table.column_names, table.columns, strict=True)
+    return {path: c.combine_chunks() for path, c in columns if pa.types.is_temporal(c.type)}
+
+
+def _from_text(texts: Any) -> Column:
+    texts = pc.if_else(pc.equal(texts, ""), None, texts)
+    if texts.null_count == len(texts):
+        return Column(texts, pa.null())
+    for kind, pattern in _NUMBERS.items():
+        if pc.all(pc.match_substring_regex(texts, pattern)).as_py():
+            return Column(texts, kind)
+    return Column.of(texts)
+
+
+def _from_values(values: list[Any]) -> Column:
+    kinds = set(map(type, values)) - {type(None)}
+    if len(kinds) <= 1 or kinds == {int, float}:
+        with contextlib.suppress(pa.ArrowException, OverflowError):
+            return Column.of(pa.array(values))
+    return Column.of(pa.array(map(_spelled, values), pa.string()))
+
+
+def _spelled(value: Any) -> str | None:
+    return value if isinstance(value, str | None) else msgspec.json.encode(value).decode()

@@ -1,0 +1,82 @@
+"""Score a file with a frozen model, on all cores and in bounded memory."""
+
+import logging
+from collections.abc import Callable, Collection, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from stream_iforest.detector import Detector
+from stream_iforest.errors import UserError, did_you_mean
+from stream_iforest.offline.files import EventSource
+from stream_iforest.offline.frozen.fitting import Counts
+from stream_iforest.offline.frozen.parallel import in_order
+from stream_iforest.offline.frozen.passed_columns import passed_columns
+from stream_iforest.offline.frozen.spool import Column, Spool
+from stream_iforest.paths import is_within, leaves
+from stream_iforest.records import MISSING, Events, Result
+
+log = logging.getLogger(__name__)
+
+SCORES = ("score", "rarity", "mean_length", "flagged")
+ADDED = ("offset", *SCORES)
+
+
+def passed_name(name: str, added: Collection[str] = ADDED) -> str:
+    """The name of an input column in the output. It moves aside for a column that is added."""
+    return f"input_{name}" if name.removeprefix("input_") in added else name
+
+
+def score_file(
+    source: EventSource,
+    detector: Detector,
+    spool: Spool,
+    *,
+    keep: Sequence[str],
+    keep_all: bool,
+    on_batch: Callable[[Counts], None],
+) -> Counts:
+    """Add each row to `spool`, with the columns that the model does not score, and `keep`."""
+    scored = set(detector.paths) - set(detector.settings.entity_paths)
+
+    def is_passed(path: str) -> bool:
+        return keep_all or path not in scored or is_within(path, keep)
+
+    def work(decode: Callable[..., Events]) -> tuple[Events, Result, dict[str, Column]]:
+        events = decode(detector.paths)
+        return events, detector.score(events), passed_columns(events, is_passed)
+
+    counts = Counts()
+    for events, result, passed in in_order(work, source):
+        if len(events) and not counts.rows:
+            check_fields(events, detector, source.name)
+            _check_kept(keep, passed, events)
+        added = {name: Column.of(pa.array(getattr(result, name))) for name in SCORES}
+        passed = {passed_name(name): column for name, column in passed.items()}
+        spool.add({"offset": Column.of(pa.array(result.offsets))} | passed | added)
+        counts.add(events)
+        counts.flagged += int(np.count_nonzero(result.flagged))
+        on_batch(counts)
+    if not counts.rows:
+        cause = f"; at {counts.first_reject}" if counts.rejects else ""
+        raise UserError(f"{source.name} holds no row that can be scored{cause}")
+    return counts
+
+
+def check_fields(events: Events, detector: Detector, name: str) -> None:
+    """Rows that lack the model's fields would get scores that mean nothing."""
+    seen = (events.cells(detector.paths).kinds != MISSING).any(axis=0)
+    absent = [path for path, is_seen in zip(detector.paths, seen, strict=True) if not is_seen]
+    listed = ", ".join(map(repr, absent[:5])) + ", ..." * (len(absent) > 5)
+    if not seen.any():
+        raise UserError(f"the first rows of {name} have none of the model's fields: {listed}")
+    if absent:
+        log.warning("the first rows of %s have no value in the model's fields %s", name, listed)
+
+
+def _check_kept(keep: Sequence[str], passed: dict[str, Any], events: Events) -> None:
+    for root in keep:
+        if not any(is_within(path, [root]) for path in passed):
+            hint = did_you_mean(root, leaves(events.originals([0])[0]))
+            raise UserError(f'there is no column "{root}" in the first rows{hint}')
