@@ -1,0 +1,87 @@
+"""How everything is timed: on one core, in CPU time, with the contenders taking turns."""
+
+import contextlib
+import gc
+import os
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from benchmarks.table import WIDTHS
+
+Name = TypeVar("Name")
+Contender = Callable[[], float]  # takes one turn, and tells what that cost
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What the command line asks of every part."""
+
+    seed: int = 0
+    widths: tuple[int, ...] = WIDTHS
+    scale: float = 1
+    long: bool = False
+
+    def count(self, usual: int, least: int = 1) -> int:
+        """A number of events or rounds, under `--scale`."""
+        return max(least, round(usual * self.scale))
+
+
+@contextlib.contextmanager
+def pinned() -> Iterator[None]:
+    """Keep this thread, and the threads and processes that it starts, to one core."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {max(cores)})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
+def race(
+    contenders: Mapping[Name, Contender],
+    rounds: int,
+    summary: Callable[[Sequence[float]], float] = min,
+) -> dict[Name, float]:
+    """Each one's least cost. A learner rebuilds only now and then, so it needs the mean instead."""
+    # The collector would otherwise charge a contender for walking everyone's inputs.
+    gc.freeze()
+    try:
+        with pinned():
+            turns = [[turn() for turn in contenders.values()] for _ in range(rounds)]
+    finally:
+        gc.unfreeze()
+    return dict(zip(contenders, map(summary, zip(*turns, strict=True)), strict=True))
+
+
+def timed(
+    call: Callable[[Any], object], batches: Iterable[Any], size: int, seconds: float = 0
+) -> Contender:
+    """CPU seconds an event. A turn calls with the next batch of `size`, until `seconds` pass."""
+    batches = iter(batches)
+
+    def turn() -> float:
+        # Reading the CPU clock is a system call, too dear to make for each batch.
+        calls, deadline, start = 0, time.perf_counter() + seconds, time.process_time()
+        while not calls or time.perf_counter() < deadline:
+            call(next(batches))
+            calls += 1
+        return (time.process_time() - start) / (calls * size)
+
+    return turn
+
+
+def each(call: Callable[[Any], object]) -> Callable[[Iterable[Any]], None]:
+    """What takes one item, as what takes many."""
+
+    def loop(items: Iterable[Any]) -> None:
+        for item in items:
+            call(item)
+
+    return loop
+
+
+def split(events: Any, size: int) -> list[Any]:
+    """Whole batches of a list, an array or a table."""
+    return [events[start : start + size] for start in range(0, len(events) - size + 1, size)]
