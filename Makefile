@@ -3,6 +3,8 @@ PYTHON ?= python3
 KAFKA_PORT ?= 9092
 # The folder of public data for the quality benchmarks: see docs/quality.md.
 DATA ?=
+# Parts and options of the benchmarks, such as "estimators detector --seed 7", or --help.
+BENCH ?=
 
 BIN := .venv/bin
 INSTALL := -m pip install --quiet --disable-pip-version-check

@@ -1,41 +1,102 @@
-"""Runs the benchmarks one after another, each in a process of its own with one BLAS thread.
+"""Time each feature through each interface, beside its fastest peer, and print one table.
 
-python -m benchmarks [NAME]... [--data FOLDER] [--long]
+The exit status is 1 if a target was missed, and 3 if a part failed. The quality benchmarks run
+when they are named or given --data, and print tables of their own.
 """
 
 import os
-import subprocess
 import sys
+import traceback
 from pathlib import Path
+from pkgutil import resolve_name
 
 import click
 
-SPEED = ["scoring", "detector", "decoding", "entities", "kafka", "batch"]
-WITH_A_LONG_FORM = {"scoring", "decoding", "kafka", "batch", "budgets"}
-NEEDS_DATA = {"quality": "tabular", "published": "tabular", "nab": "nab"}
-ALL = [*SPEED, "budgets", *NEEDS_DATA]
+from benchmarks.race import Plan, measured_apart
+from benchmarks.table import WIDTHS, markdown
+
+PARTS = {
+    "estimators": "benchmarks.estimators:rows",
+    "no-avx512": "benchmarks.estimators:rows_without_avx512",
+    "detector": "benchmarks.detector:rows",
+    "growth": "benchmarks.growth:rows",
+    "decoding": "benchmarks.decoding:rows",
+    "files": "benchmarks.files:rows",
+    "parquet": "benchmarks.parquet:rows",
+    "kafka": "benchmarks.kafka:rows",
+}
+WITHOUT_AVX512 = {
+    "NUMBA_CPU_NAME": "x86-64-v3",
+    "NUMBA_CPU_FEATURES": "",
+    "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
+}
+# The module of each, and its folder under --data.
+QUALITY = {
+    "budgets": ("budgets", None),
+    "quality": ("ranking", "tabular"),
+    "published": ("published", "tabular"),
+    "nab": ("nab", "nab"),
+}
+
+
+def print_speed(parts: list[str], plan: Plan) -> int:
+    rows, failed = [], []
+    for part in parts:
+        environment = WITHOUT_AVX512 if part == "no-avx512" else {}
+        try:
+            rows += measured_apart(PARTS[part], plan, environment)
+        except Exception:  # the other parts' figures took minutes
+            traceback.print_exc()
+            failed.append(part)
+    print(markdown(rows), flush=True)
+    held, missed = sum(bool(row.target) for row in rows), sum(row.missed for row in rows)
+    click.echo(f"\n{missed} of the {held} cells that have a target missed it.", err=True)
+    if failed:
+        click.echo(f"These parts failed: {', '.join(failed)}", err=True)
+    return 3 if failed else 1 if missed else 0
+
+
+def print_quality(name: str, data: Path | None, long: bool) -> None:
+    module, folder = QUALITY[name]
+    print(f"\n## {name}\n", flush=True)
+    resolve_name(f"benchmarks.quality.{module}:report")(data / folder if folder else long)
 
 
 @click.command(help=__doc__)
-@click.argument("names", nargs=-1, type=click.Choice(ALL))
-@click.option("--data", type=click.Path(exists=True, path_type=Path), help="See docs/quality.md.")
-@click.option("--long", is_flag=True, help="Streams of 100M events, more rounds and more peers.")
-def main(names: tuple[str, ...], data: Path | None, long: bool) -> None:
-    environment = os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
-    failed = []
-    for name in names or ALL:
-        print(f"\n## {name}\n", flush=True)
-        command = [sys.executable, "-m", f"benchmarks.{name}"]
-        command += ["--long"] * (long and name in WITH_A_LONG_FORM)
-        if name in NEEDS_DATA:
-            if data is None:
-                print("Left out: it needs public data, as in `make bench DATA=FOLDER`.")
-                continue
-            command.append(str(data / NEEDS_DATA[name]))
-        if subprocess.run(command, env=environment, check=False).returncode:
-            failed.append(name)
-    if failed:
-        raise click.ClickException(f"failed: {', '.join(failed)}")
+@click.argument("names", nargs=-1, type=click.Choice([*PARTS, *QUALITY]))
+@click.option("--seed", default=0, type=click.IntRange(0), help="Draws other inputs.")
+@click.option("--fields", multiple=True, type=click.Choice(WIDTHS), help="Only these widths.")
+@click.option(
+    "--scale",
+    default=1.0,
+    type=click.FloatRange(0, min_open=True),
+    help="Multiplies the sizes: 0.1 for a rough look.",
+)
+@click.option("--long", is_flag=True, help="Also streams of 100M events, and H2O.")
+@click.option(
+    "--data",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="The folder of public data: see docs/quality.md.",
+)
+def main(
+    names: tuple[str, ...],
+    seed: int,
+    fields: tuple[int, ...],
+    scale: float,
+    long: bool,
+    data: Path | None,
+) -> None:
+    os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
+    names = names or (*PARTS, *(QUALITY if data else ()))
+    parts, quality = ([name for name in names if name in kind] for kind in (PARTS, QUALITY))
+    if not data and (wanting := [name for name in quality if QUALITY[name][1]]):
+        raise click.UsageError(f"{wanting[0]} needs public data, as in `make bench DATA=FOLDER`")
+    plan = Plan(seed, tuple(sorted(set(fields))) or WIDTHS, scale, long)
+    status = print_speed(parts, plan) if parts else 0
+    for name in quality:
+        print_quality(name, data, long)
+    sys.exit(status)
 
 
-main()
+if __name__ == "__main__":
+    main()

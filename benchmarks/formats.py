@@ -28,17 +28,22 @@ def avro_schema(sample: Event) -> dict[str, Any]:
     return {"type": "record", "name": "Event", "fields": fields}
 
 
-def _struct(sample: Event) -> type:
-    return msgspec.defstruct("Event", [(name, type(sample[name])) for name in sample], gc=False)
+def struct_like(sample: Event) -> type:
+    """The type that msgspec reads fastest."""
+    members = [
+        (name, struct_like(value) if isinstance(value, dict) else type(value) | None)
+        for name, value in sample.items()
+    ]
+    return msgspec.defstruct("Event", members, gc=False)
 
 
 def _json(sample: Event, folder: Path) -> Codec:
-    decode = msgspec.json.Decoder(_struct(sample)).decode
+    decode = msgspec.json.Decoder(struct_like(sample)).decode
     return Codec({"format": "json"}, msgspec.json.encode, "msgspec", decode)
 
 
 def _msgpack(sample: Event, folder: Path) -> Codec:
-    decode = msgspec.msgpack.Decoder(_struct(sample)).decode
+    decode = msgspec.msgpack.Decoder(struct_like(sample)).decode
     return Codec({"format": "msgpack"}, msgspec.msgpack.encode, "msgspec", decode)
 
 

@@ -2,13 +2,18 @@
 
 import contextlib
 import gc
+import multiprocessing
 import os
+import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from pkgutil import resolve_name
 from typing import Any, TypeVar
+from unittest.mock import patch
 
-from benchmarks.table import WIDTHS
+from benchmarks.table import WIDTHS, Row
 
 Name = TypeVar("Name")
 Contender = Callable[[], float]  # takes one turn, and tells what that cost
@@ -26,6 +31,22 @@ class Plan:
     def count(self, usual: int, least: int = 1) -> int:
         """A number of events or rounds, under `--scale`."""
         return max(least, round(usual * self.scale))
+
+
+def measured_apart(part: str, plan: Plan, environment: Mapping[str, str]) -> list[Row]:
+    """The rows of `module:function`, from a process that meets no other's memory or threads."""
+    spawn = multiprocessing.get_context("spawn")
+    with patch.dict(os.environ, environment), ProcessPoolExecutor(1, spawn) as process:
+        return process.submit(_measured, part, plan).result()
+
+
+def _measured(part: str, plan: Plan) -> list[Row]:
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # standard output is for the table alone
+    rows = []
+    for row in resolve_name(part)(plan):
+        print(f"{row.interface}, {row.feature}, {row.batch}, {row.fields}: {row}", flush=True)
+        rows.append(row)
+    return rows
 
 
 @contextlib.contextmanager

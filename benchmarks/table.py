@@ -6,6 +6,8 @@ from itertools import groupby
 from typing import Literal
 
 WIDTHS = 3, 30, 300
+ABOUT_TEN = 12  # times the time, at most, for ten times the work
+LEVEL = 0.8  # the factor by which memory counts as level, as a stream grows
 
 Unit = Literal["s", "MB", "%", "times"]
 
@@ -72,7 +74,8 @@ def markdown(rows: Iterable[Row]) -> str:
         ["Interface", "Feature", "Batch", *widths, "Peer", "Target"],
         ["---", "---", *["---:"] * (1 + len(WIDTHS)), "---", "---"],
     ]
-    for interface, feature in features:
+    interfaces = [interface for interface, _ in features]
+    for interface, feature in sorted(features, key=lambda key: interfaces.index(key[0])):
         for place, (batch, cells) in enumerate(features[interface, feature].items()):
             names = ["", ""] if place else [interface, feature]
             lines.append([*names, f"{batch:,}" if isinstance(batch, int) else batch, *_line(cells)])

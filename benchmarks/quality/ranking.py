@@ -1,12 +1,8 @@
-"""How well anomalies are ranked on labelled tables, beside the peers. Labels reach no model.
-
-python -m benchmarks.quality DATA/tabular [--seeds N]
-"""
+"""How well anomalies are ranked on labelled tables, beside the peers. Labels reach no model."""
 
 from collections.abc import Callable
 from pathlib import Path
 
-import click
 import numpy as np
 import rcf3
 from pyod.models.inne import INNE
@@ -15,10 +11,12 @@ from river import anomaly, preprocessing
 from sklearn.ensemble import IsolationForest as ScikitForest
 from sklearn.metrics import average_precision_score, roc_auc_score
 
+from benchmarks.quality import print_headings, print_row
 from stream_iforest import Detector, IsolationForest, RobustIsolationForest
 
 MOST_ROWS = 8000
 WARM_UP = 1000
+SPLITS = 3
 
 
 def _half_space_trees(rows, seed):
@@ -94,11 +92,7 @@ def streamed(rows, labels, seed):
 
 
 def print_table(names, protocol, paths, seeds):
-    print(
-        "\n| ROC AUC / average precision |",
-        " | ".join(names),
-        "|\n" + "|---" * (len(names) + 1) + "|",
-    )
+    print_headings("ROC AUC / average precision", names)
     means = []
     for path in paths:
         with np.load(path) as table:
@@ -109,25 +103,18 @@ def print_table(names, protocol, paths, seeds):
                 for truth, scores in runs
             ]
             means.append(np.mean(figures, axis=0))
-            print_row(path.stem, means[-1])
-    print_row("**mean**", np.mean(means, axis=0), digits=3)
+            print_figures(path.stem, means[-1])
+    print_figures("**mean**", np.mean(means, axis=0), digits=3)
 
 
-def print_row(name, figures, digits=2):
+def print_figures(name, figures, digits=2):
     cells = [f"{auc:.{digits}f} / {precision:.{digits}f}" for auc, precision in figures]
     best = figures[:, 0].argmax()
     cells[best] = f"**{cells[best]}**"
-    print(f"| {name} |", " | ".join(cells), "|", flush=True)
+    print_row(name, *cells)
 
 
-@click.command(help=__doc__)
-@click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.option("--seeds", default=3, help="How many splits of each table.")
-def main(folder: Path, seeds: int) -> None:
+def report(folder: Path) -> None:
     paths = sorted(folder.glob("*.npz"))
-    print_table(FITTED, fitted, paths, seeds)
+    print_table(FITTED, fitted, paths, SPLITS)
     print_table(STREAMED, streamed, paths, 1)
-
-
-if __name__ == "__main__":
-    main()

@@ -1,17 +1,15 @@
-"""Our forests beside published results, as Markdown tables.
+"""Our forests beside published results.
 
-    python -m benchmarks.published FOLDER
-
-FOLDER holds ADBench's tables (github.com/Minqi824/ADBench) as NAME.npz, such as `cardio.npz`.
+The folder holds ADBench's tables (github.com/Minqi824/ADBench) as NAME.npz, such as `cardio.npz`.
 """
 
 from pathlib import Path
 
-import click
 import numpy as np
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import train_test_split
 
+from benchmarks.quality import print_headings, print_row
 from stream_iforest import IsolationForest, RobustIsolationForest, SCiForest
 
 FORESTS = {"classic": IsolationForest, "robust": RobustIsolationForest, "SCiForest": SCiForest}
@@ -49,14 +47,12 @@ def quality(path: Path, forest: type, *, split: bool) -> np.ndarray:
 
 
 def print_table(headings: list[str], rows: dict[str, list[float]]) -> None:
-    print(f"\n| Table | {' | '.join(headings)} |\n|---{'|---:' * len(headings)}|")
+    print_headings("Table", headings)
     for name, figures in (rows | {"**mean**": np.mean(list(rows.values()), axis=0)}).items():
-        print(f"| {name} | {' | '.join(f'{figure:.3f}' for figure in figures)} |")
+        print_row(name, *(f"{figure:.3f}" for figure in figures))
 
 
-@click.command(help=__doc__)
-@click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
-def main(folder: Path) -> None:
+def report(folder: Path) -> None:
     def ours(name: str, *, split: bool) -> np.ndarray:
         return np.array([quality(folder / f"{name}.npz", f, split=split) for f in FORESTS.values()])
 
@@ -66,7 +62,3 @@ def main(folder: Path) -> None:
         name: [*np.vstack([both, ours(name, split=True)]).T.flat] for name, both in PYOD.items()
     }
     print_table(["AUC: PyOD", *FORESTS, "P@N: PyOD", *FORESTS], rows)
-
-
-if __name__ == "__main__":
-    main()

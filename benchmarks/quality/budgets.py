@@ -1,17 +1,15 @@
 """False alarms on healthy streams, as a multiple of the budget: flagged events / incidents.
 
-python -m benchmarks.budgets [--long]
-
 Three fields, of which two have the shape named and one is normal. Each is a function of a normal
 AR(1) signal with the lag-one correlation shown.
 """
 
 from concurrent.futures import ProcessPoolExecutor
 
-import click
 import numpy as np
 from scipy import signal, special, stats
 
+from benchmarks.quality import print_headings, print_row
 from stream_iforest import Detector
 
 PIECE = 200_000
@@ -43,8 +41,8 @@ def false_alarms(shape: str, correlation: float, events: int, per_second: float 
 
 def print_table(events: int, per_second: float | None, correlations: list[float]) -> None:
     tail = 24 / 86_400 / per_second if per_second else 0.001
-    print(f"\n{events:,} events, a tail of {tail:.0e}: {events * tail:.0f} false alarms allowed\n")
-    print("| |", " | ".join(map(str, correlations)), "|\n" + "|---" * (len(correlations) + 1) + "|")
+    print(f"\n{events:,} events, a tail of {tail:.0e}: {events * tail:.0f} false alarms allowed")
+    print_headings("", correlations)
     with ProcessPoolExecutor() as pool:
         rows = {
             shape: [
@@ -53,19 +51,14 @@ def print_table(events: int, per_second: float | None, correlations: list[float]
             for shape in SHAPES
         }
         for shape, cells in rows.items():
-            print(f"| {shape} |", " | ".join(cell.result() for cell in cells), "|", flush=True)
+            print_row(shape, *(cell.result() for cell in cells))
 
 
-@click.command(help=__doc__)
-@click.option("--long", is_flag=True, help="Streams of 100M events, down to a tail of 1e-7.")
-def main(long: bool) -> None:
+def report(long: bool) -> None:
+    """The long form has streams of 100M events, down to a tail of 1e-7."""
     print_table(1_000_000, None, [0, 0.9, 0.99, 0.999])
     if long:
         print_table(100_000_000, 555, [0])
         print_table(100_000_000, 2778, [0, 0.9])
     else:
         print_table(2_000_000, 10, [0, 0.9])
-
-
-if __name__ == "__main__":
-    main()

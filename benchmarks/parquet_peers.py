@@ -1,4 +1,4 @@
-"""The job of `batch.py` as a peer's user would write it: `batch_peers.py PEER IN OUT`."""
+"""The job of `parquet.py` as a peer's user would write it: `parquet_peers.py PEER IN OUT`."""
 
 import socket
 import subprocess
@@ -48,4 +48,4 @@ def h2o(source: str, out: str) -> None:
 
 
 if __name__ == "__main__":
-    {"scikit-learn": scikit_learn, "h2o": h2o}[sys.argv[1]](*sys.argv[2:])
+    {"scikit-learn": scikit_learn, "H2O": h2o}[sys.argv[1]](*sys.argv[2:])

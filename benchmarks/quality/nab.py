@@ -1,13 +1,10 @@
 """The Numenta Anomaly Benchmark's standard profile, with `series: true` and nothing else.
 
-python -m benchmarks.nab FOLDER
-
-FOLDER holds the folders under data/ of github.com/numenta/NAB, and labels/combined_windows.json
+The folder holds those under data/ of github.com/numenta/NAB, and labels/combined_windows.json
 beside them. As on NAB's scoreboard, one threshold is chosen afterwards for all series. NAB charges
 for every alarm, so a row counts as one only if it is rarer than each of the 50 before it.
 """
 
-import argparse
 import json
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from pyarrow import csv
 
+from benchmarks.quality import print_headings, print_row
 from stream_iforest import Detector
 
 REPEATS = 50
@@ -74,20 +72,14 @@ def scored(folder: Path) -> Iterator[Scored]:
         yield Scored(name.partition("/")[0], np.nan_to_num(rarity), [(a, b) for a, b in rows])
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    series, thresholds = list(scored(parser.parse_args().folder)), np.arange(200, 800) / 100
+def report(folder: Path) -> None:
+    series, thresholds = list(scored(folder)), np.arange(200, 800) / 100
     scores = profile(series, thresholds)
     print(f"Standard profile: {scores.max():.1f}, at a rarity of {thresholds[scores.argmax()]}")
-    print(f"At the default threshold of 3: {scores[thresholds == 3].item():.1f}\n")
-    print("| Group | Windows | At the threshold that is best for the other groups |\n|---|---|---|")
+    print(f"At the default threshold of 3: {scores[thresholds == 3].item():.1f}")
+    print_headings("Group", ["Windows", "At the threshold that is best for the other groups"])
     for group in sorted({each.group for each in series if each.windows}):
         own = [each for each in series if each.group == group]
         best = profile([each for each in series if each.group != group], thresholds).argmax()
         windows = sum(len(each.windows) for each in own)
-        print(f"| {group} | {windows} | {profile(own, thresholds)[best]:.1f} |")
-
-
-if __name__ == "__main__":
-    main()
+        print_row(group, windows, f"{profile(own, thresholds)[best]:.1f}")
