@@ -5,7 +5,7 @@ import numpy as np
 from stream_iforest.decode.columns import packed, read_only
 from stream_iforest.decode.json.events import JsonEvents
 from stream_iforest.decode.library_formats import decode_with
-from stream_iforest.decode.msgpack.events import MsgpackEvents
+from stream_iforest.decode.msgpack.events import decode_msgpack
 from stream_iforest.decode.python import unkeyed
 from stream_iforest.decode.schemas import Schemas
 from stream_iforest.paths import KAFKA_KEY
@@ -23,7 +23,7 @@ class Decoder:
         if self.schemas:
             return decode_with(self.schemas.read, messages, self.settings, paths)
         if self.settings.format == "msgpack":
-            return MsgpackEvents(messages, self.settings, paths)
+            return decode_msgpack(messages, self.settings, paths)
         buffer, spans = read_only(messages.buffer), np.ascontiguousarray(messages.values)
         return JsonEvents(messages, buffer, spans, self.settings, paths)
 

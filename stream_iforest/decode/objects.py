@@ -1,10 +1,11 @@
-"""Python objects to regular JSON and back, so that every format meets the same kernel."""
+"""Python objects as regular JSON or msgpack, so that every format meets the same kernels."""
 
 import json
 import math
 import re
 from collections.abc import Mapping
 from datetime import datetime
+from decimal import Decimal
 from typing import Any
 
 import msgpack
@@ -13,7 +14,7 @@ import numpy as np
 
 from stream_iforest.decode import limits
 
-_NOT_FINITE = re.compile(rb"\xcb[\x7f\xff][\xf0-\xff]")  # the start of such a float in msgpack
+_NOT_FINITE = re.compile(rb"\xcb[\x7f\xff][\xf0-\xff]|NaN|Infinity")  # as msgpack has them
 
 
 def _builtin(value: Any) -> Any:
@@ -49,6 +50,14 @@ def to_lines(events: list[Any]) -> bytes | None:
         return None
 
 
+def to_maps(events: list[Any]) -> list[bytes] | None:
+    """Each event in msgpack, which is quicker to write and read than JSON, or None."""
+    try:
+        return list(map(_msgpack.encode, events))
+    except _FAILURES:
+        return None
+
+
 def to_json(event: Any) -> bytes:
     """One event of any types. Raises Unreadable past the limit on nesting."""
     return to_lines([event]) or _json.encode(_regular(event, limits.DEPTH))
@@ -65,6 +74,8 @@ def _regular(value: Any, depth: int) -> Any:
         return value.encode(errors="replace").decode()  # half of a surrogate pair
     if isinstance(value, float) and not math.isfinite(value):
         return msgspec.Raw(json.dumps(value))
+    if isinstance(value, Decimal) and not value.is_finite():
+        return msgspec.Raw("NaN")
     if isinstance(value, int) and value.bit_length() > 14_000:  # Python refuses to write it
         return msgspec.Raw("Infinity")
     if isinstance(value, msgspec.Struct):
@@ -103,4 +114,11 @@ def from_json(text: bytes | memoryview) -> Any:
 
 def strict(value: Any) -> Any:
     """The same value in the types that strict JSON can hold."""
-    return from_json(to_json(value))
+    return strict_each([value])[0]
+
+
+def strict_each(values: list[Any]) -> list[Any]:
+    try:
+        return list(_strict.decode(_json.encode(values)))
+    except _FAILURES:
+        return [from_json(to_json(value)) for value in values]

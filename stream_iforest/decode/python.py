@@ -1,7 +1,7 @@
 """Events from what a Python program holds: dicts, a data frame or an array."""
 
 import functools
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,8 @@ from stream_iforest.decode.arrays import ArrayEvents, column_names
 from stream_iforest.decode.columns import packed
 from stream_iforest.decode.json.events import JsonEvents
 from stream_iforest.decode.json.framing import Part
-from stream_iforest.decode.objects import to_json, to_lines
+from stream_iforest.decode.msgpack.maps import Maps
+from stream_iforest.decode.objects import strict_each, to_json, to_lines, to_maps
 from stream_iforest.errors import UserError
 from stream_iforest.paths import BARE_VALUE
 from stream_iforest.records import Bytes, Cells, Events, Floats, Ints, Messages
@@ -54,8 +55,6 @@ def lines_of(events: list[Any]) -> tuple[Bytes, Ints]:
     if text is None:
         return packed([to_lines([event]) or b"" for event in events])
     buffer = np.frombuffer(text, np.uint8)
-    if len(events) == 1:
-        return buffer, _one_span(len(text)).copy()
     edges = np.concatenate([[0], np.flatnonzero(buffer == _NEWLINE) + 1])
     return buffer, np.column_stack([edges[:-1], edges[1:]])
 
@@ -67,7 +66,7 @@ def unkeyed(buffer: Bytes, spans: Ints, first_offset: int) -> Messages:
     return Messages(buffer, spans, keys, offsets, times.copy())
 
 
-# Making these anew would be a third of the cost of one dict.
+# Making these anew would double the cost of reading one dict.
 @functools.lru_cache(maxsize=4)
 def _nothing(count: int) -> tuple[Ints, Floats]:
     return np.full((count, 2), -1), np.full(count, np.nan)
@@ -78,7 +77,31 @@ def _one_span(size: int) -> Ints:
     return np.array([(0, size)])
 
 
+class _Dicts(Maps):
+    """Dicts that msgpack holds as plain maps. It would give a decimal back as text."""
+
+    dicts: list[Any]
+
+    def originals(self, rows: Sequence[int]) -> list[Any]:
+        return strict_each([self.dicts[row] for row in rows])
+
+
 def _from_objects(
+    events: list[Any], settings: InputSettings, paths: tuple[str, ...], first_offset: int
+) -> Events:
+    if maps := to_maps(events):
+        if len(maps) == 1:
+            buffer, spans = np.frombuffer(maps[0], np.uint8), _one_span(len(maps[0]))
+        else:
+            buffer, spans = packed(maps)
+        dicts = _Dicts(unkeyed(buffer, spans, first_offset), settings, paths)
+        if dicts.all_plain:
+            dicts.dicts = events
+            return dicts
+    return _through_json(events, settings, paths, first_offset)
+
+
+def _through_json(
     events: list[Any], settings: InputSettings, paths: tuple[str, ...], first_offset: int
 ) -> Events:
     def parts_of(row: int) -> list[Part]:

@@ -176,6 +176,28 @@ def test_an_event_does_not_depend_on_its_neighbours(values):
         assert everything(alone) == events.originals([row])
 
 
+scalars = (
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=6) | st.decimals(places=2)
+    | st.binary(max_size=3) | st.dates() | st.uuids() | st.floats(width=32).map(np.float32)
+    | st.datetimes(timezones=st.sampled_from([None, UTC])) | st.timedeltas()
+)  # fmt: skip
+keys = st.sampled_from(["a", "b", "a.b", "t", "op", "payload", 0])
+values = st.recursive(
+    scalars, lambda inner: st.lists(inner, max_size=2) | st.dictionaries(keys, inner, max_size=3)
+)
+
+
+@given(st.dictionaries(keys, values, max_size=4))
+def test_a_dict_is_read_alike_as_msgpack_and_as_json(event):
+    paths, timed = ("a", "b", "t", "a.b", "a.0", "b.a", "0"), input_settings(time="t")
+    # A bare number is no map, so it sends its batch the way of JSON.
+    alone, through_json = (as_events(batch, timed, paths) for batch in ([event], [event, 1]))
+    count = len(through_json) - 1
+    assert_same_cells(alone.cells(paths), through_json.cells(paths).part(slice(count)))
+    assert everything(alone) == everything(through_json)[:count]
+    np.testing.assert_array_equal(alone.times, through_json.times[:count])
+
+
 def test_what_is_no_event_is_refused_in_its_place():
     endless = {}
     endless["again"] = endless

@@ -10,10 +10,8 @@ from stream_iforest.decode.scalars.machine import (
     Word,
     address_of,
     bits_of,
-    borrowed,
     byte_at,
     float_of,
-    keep_until_here,
     reversed_bytes,
     single_of,
     word,
@@ -21,7 +19,7 @@ from stream_iforest.decode.scalars.machine import (
 )
 from stream_iforest.decode.scalars.numbers import integer_code
 from stream_iforest.decode.scalars.text import FALSE_CODE, NO_CODE, ROOT, path_hash, text_cell
-from stream_iforest.kernel import inlined, kernel
+from stream_iforest.kernel import frugal, inlined
 from stream_iforest.records import (
     BOOLEAN,
     MISSING,
@@ -138,27 +136,27 @@ def _number_cell(kind: int, number: int) -> tuple[float, Word, int]:
     return np.nan, NO_CODE, MISSING if kind <= _NIL else UNUSABLE
 
 
-@kernel
+def room_for(slots: Ints) -> Ints:
+    return np.empty((DEPTH + FIXED_SLOTS + len(slots), 4), np.int64)
+
+
+@frugal
 def scan_maps(
     buffer: Bytes,
     messages: Ints,
     table: Ints,
     slots: Ints,
+    room: Ints,
     plain: Flags,
     time_texts: Ints,
     time_numbers: Floats,
     values: Floats,
     codes: Codes,
     kinds: Bytes,
-) -> None:
-    """The last of `slots` is the time's, or -1. What may be an envelope is not plain."""
-    owned = np.empty((FIXED_SLOTS + len(slots), 3), np.int64), np.empty((DEPTH, 4), np.int64)
-    tokens, stack, table, base = (
-        borrowed(owned[0]),
-        borrowed(owned[1]),
-        borrowed(table),
-        address_of(buffer),
-    )
+) -> bool:
+    """Whether all are plain; what may be an envelope is not. `slots` ends in the time's, or -1."""
+    tokens, stack = room[DEPTH:], room[:DEPTH]
+    base, all_plain = address_of(buffer), True
     for row in range(len(messages)):
         at, end = messages[row, 0], messages[row, 1]
         fits = 0 <= at <= end <= min(len(buffer), at + MESSAGE_BYTES)
@@ -166,6 +164,7 @@ def scan_maps(
         for mark in ENVELOPE_SLOTS:
             plain[row] &= tokens[mark, 1] == _OTHER
         if not plain[row]:
+            all_plain = False
             continue
         for column in range(len(slots) - 1):
             slot = word(slots[column])
@@ -178,4 +177,4 @@ def scan_maps(
             time_texts[row, 1] = time_texts[row, 0] + tokens[time, 2]
         elif time >= 0 and _FLOAT <= tokens[time, 1] <= _SIGNED:
             time_numbers[row] = _number_cell(tokens[time, 1], tokens[time, 2])[0]
-    keep_until_here(owned)
+    return all_plain
