@@ -4,7 +4,6 @@ It does no I/O and reads no wall clock. Kafka, files and Python are three thin w
 backtest is the live detector, and any split into batches gives the same output.
 """
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Self
 
@@ -63,12 +62,18 @@ class Detector:
         state, events = self._state, self._as_events(events)
         batch = Batch(events, self.settings, state)
         batch.now = state.clock.advance(events.times)
-        for run in self._cut_at_reviews(len(events)):
+        run, count = range(0), len(batch.now)
+        while run.stop < count:
+            # The model stands still until the next review, so that is where a run of events ends.
+            until_review = state.schedule.next_review - state.ordinal
+            run = range(run.stop, min(count, run.stop + until_review))
             state.survey.watch(events, run, batch.now)
-            if state.model is not None:
-                encoded, verdict, _ = judged = batch.judge(run)
-                tags = batch.alert(run, judged)
-                lesson = Lesson(encoded.observed, verdict.surprise, verdict.rarity, tags)
+            if state.model is None:
+                batch.pass_over(len(run))
+            else:
+                judged = batch.judge(run)
+                verdict, tags = judged.verdict, batch.alert(run, judged)
+                lesson = Lesson(judged.encoded.observed, verdict.surprise, verdict.rarity, tags)
                 state.lessons.append(lesson)
             state.ordinal += len(run)
             if state.ordinal == state.schedule.next_review:
@@ -76,20 +81,14 @@ class Detector:
                 moment = Moment(state.ordinal, batch.now.item(run[-1]))
                 for incident, outcome in review(state, self.settings, moment):
                     batch.outbox.close(incident, outcome)
-        state.offered += len(batch.now) + len(events.refusals) + events.skipped
+        state.offered += count + len(events.refusals) + events.skipped
         return batch.result(muted=muted)
 
-    def _cut_at_reviews(self, count: int) -> Iterator[range]:
-        start = 0
-        while start < count:
-            stop = min(count, start + self._state.schedule.next_review - self._state.ordinal)
-            yield range(start, stop)
-            start = stop
-
     def _as_events(self, events: Any) -> Events:
-        if self.paths and isinstance(events, np.ndarray):
-            check_columns(events, self.paths)
-        return as_events(events, self.settings.input, self.paths, self._state.offered)
+        paths = self._state.features.paths
+        if isinstance(events, np.ndarray) and paths:
+            check_columns(events, paths)
+        return as_events(events, self.settings.input, paths, self._state.offered)
 
     def learn(self, events: Any) -> None:
         """Process history from before alerting starts. Its incidents open at their next alert."""

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 from msgspec import Struct, field
 
-from stream_iforest.kernel import kernel
+from stream_iforest.kernel import frugal, kernel
 from stream_iforest.records import Flags, Floats, Floats32
 
 _LOWEST, _STEP, _BINS = -3.0, 1 / 32, 768
@@ -101,7 +101,7 @@ def _draw_curve(counts: Floats) -> Floats:
     return curve
 
 
-@kernel
+@frugal
 def _look_up(curve: Floats, surprise: Floats32, rarity: Floats) -> None:
     for i in range(len(surprise)):
         place = max((surprise[i] - _LOWEST) / _STEP, 0.0)

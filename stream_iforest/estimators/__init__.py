@@ -12,7 +12,7 @@ import numpy as np
 from stream_iforest.estimators.base import ForestEstimator
 from stream_iforest.forest.robust import RobustForest
 from stream_iforest.forest.trees import Forest, SciForest
-from stream_iforest.forest.trees.units import Rows
+from stream_iforest.forest.units import Rows
 
 
 class IsolationForest(ForestEstimator):
@@ -43,8 +43,5 @@ class RobustIsolationForest(ForestEstimator):
     """
 
     def _grow(self, rows: Rows, **options: Any) -> RobustForest:
-        return RobustForest.grow(self._usable(rows), **options)
-
-    def _usable(self, rows: Rows) -> Rows:
         largest = np.finfo(np.float64).max
-        return np.maximum(np.minimum(rows, largest), -largest)
+        return RobustForest.grow(np.clip(rows, -largest, largest), **options)

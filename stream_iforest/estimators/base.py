@@ -16,7 +16,7 @@ from sklearn.utils.validation import _check_sample_weight
 from stream_iforest.estimators.inputs import Matrix, checked, in_pieces, training_rows, weighted
 from stream_iforest.forest.robust import RobustForest
 from stream_iforest.forest.trees import Forest, usual_height
-from stream_iforest.forest.trees.units import Rows
+from stream_iforest.forest.units import Rows
 from stream_iforest.records import Floats, Ints
 
 _COUNT = Interval(Integral, 1, None, closed="left")
@@ -66,9 +66,6 @@ class ForestEstimator(OutlierMixin, BaseEstimator, metaclass=ABCMeta):  # type: 
 
     @abstractmethod
     def _grow(self, rows: Rows, **options: Any) -> Forest | RobustForest: ...
-
-    def _usable(self, rows: Rows) -> Rows:
-        return rows
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Grow the trees. `y` is ignored, and a row of weight 0 is left out.
@@ -157,7 +154,6 @@ class ForestEstimator(OutlierMixin, BaseEstimator, metaclass=ABCMeta):  # type: 
         """Over all trees. There are several forests only after a warm start."""
 
         def of_piece(rows: Rows) -> Floats:
-            rows = self._usable(rows)
             if len(self.forests_) == 1:
                 return measure(self.forests_[0][1], rows)
             totals = [trees * measure(forest, rows) for trees, forest in self.forests_]

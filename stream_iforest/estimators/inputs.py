@@ -10,7 +10,7 @@ from scipy.sparse import issparse
 from sklearn.utils.validation import validate_data
 
 from stream_iforest.forest.trees.ranks import ROWS
-from stream_iforest.forest.trees.units import Rows
+from stream_iforest.forest.units import Rows
 from stream_iforest.records import Floats
 
 Matrix = Any  # an array of floats, or a CSR matrix

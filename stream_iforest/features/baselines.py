@@ -60,7 +60,10 @@ class Baselines(Struct):
 
     def compare(self, sheet: Sheet, at: int, places: Places, *, frozen: bool) -> None:
         """Fill in the residual columns from `at` on: NaN for a key without a baseline."""
-        _compare(*sheet[:4], at, *self._arrays(places), *places[:2], self.compared, not frozen)
+        _compare(
+            sheet.rows, sheet.centres, sheet.spreads, sheet.excused, at, *self._arrays(places),
+            places.slots, places.fresh, self.compared, not frozen,
+        )  # fmt: skip
         if not frozen:
             self.compared += len(places.slots)
 

@@ -3,7 +3,7 @@
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, field
 
 from stream_iforest.records import Codes, Flags, Floats, Floats32, Ints
 
@@ -25,7 +25,7 @@ class Column(Struct, frozen=True):
     context: str | None = None  # an entity's or category's path, or one of the series' above
 
 
-class Observed(Struct):
+class Observed(Struct, gc=False):
     """What is learned from, once it is known which events were healthy."""
 
     rows: Floats  # (events, columns): first the measures, then the residuals
@@ -33,7 +33,7 @@ class Observed(Struct):
     keys: Codes  # (1 + categories, events): each event's entity, then its categories
 
 
-class Sheet(NamedTuple):
+class Sheet(Struct):
     """Where the stages of encoding write. A value is its centre + spread * residual."""
 
     rows: Floats
@@ -45,8 +45,10 @@ class Sheet(NamedTuple):
     @classmethod
     def blank(cls, events: int, measures: int, residuals: int) -> "Sheet":
         rows = np.empty((events, measures + residuals)) if measures else np.zeros((events, 1))
-        expected, excused = np.empty((2, events, residuals)), np.zeros((events, measures), np.bool_)
-        return cls(rows, expected[0], expected[1], excused, np.empty(events, np.float32))
+        centres = np.empty((events, residuals))
+        spreads = np.empty((events, residuals)) if residuals else centres
+        excused = np.zeros((events, measures), np.bool_)
+        return cls(rows, centres, spreads, excused, np.empty(events, np.float32))
 
     def judged(self) -> Floats:
         """The rows without the measures that are excused."""
@@ -66,15 +68,16 @@ class Reading(NamedTuple):
     stuck: Floats32  # the surprise of its run of equal values
 
 
-class Encoded(NamedTuple):
+class Encoded(Struct):
     observed: Observed
     rows: Floats  # as observed, less what is excused or too young to judge by
     evidence: Floats32
     centres: Floats
     spreads: Floats
-    readings: list[Reading]  # one for each measure of a series
     unusable: int
-    surges: list["Clue"]  # their `events` count within this batch
+    slots: list[Ints] = field(default_factory=list)  # of each category's values
+    readings: list[Reading] = field(default_factory=list)  # one for each measure of a series
+    surges: list["Clue"] = field(default_factory=list)  # their `events` count within this batch
 
     def rarity(self, by_model: Floats, threshold: float) -> Floats:
         """The model's rarity, joined by that of a series' memory.
@@ -83,7 +86,7 @@ class Encoded(NamedTuple):
         first. A series remembers: the repeat is still flagged, but ranks below what is new.
         """
         if not self.readings:
-            return by_model
+            return by_model.copy()  # the caller may keep one, and give the other away
         rarity = by_model - _MODEL_DISCOUNT
         excess = np.maximum(rarity - threshold, 0)
         rarity = np.minimum(rarity, threshold) + _REPEAT_SLOPE * np.log1p(excess)

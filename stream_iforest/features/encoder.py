@@ -92,55 +92,67 @@ class Features(Struct, dict=True):
 
     def encode(self, cells: Cells, now: Floats, times: Floats, *, frozen: bool = False) -> Encoded:
         """`frozen` changes nothing, and so leaves out windows, counters and series."""
-        count, measures = len(now), self.measures
-        sheet = Sheet.blank(count, len(measures.columns), len(self._residuals))
+        count = len(now)
+        sheet = Sheet.blank(count, len(self.measures.columns), len(self._residuals))
         absent, unusable = self.presence.read(cells, self._targets, sheet, frozen=frozen)
-        keys, readings = np.zeros((1 + len(self.categories), count), np.uint64), []
+        observed = Observed(
+            sheet.rows, absent, np.zeros((1 + len(self.categories), count), np.uint64)
+        )
+        encoded = Encoded(
+            observed, sheet.rows, sheet.evidence, sheet.centres, sheet.spreads, unusable
+        )
+        if self._has_context:
+            self._put_in_context(encoded, sheet, cells, now, times, frozen)
+        if not frozen:
+            self._follow_surges(encoded)
+        return encoded
+
+    def _put_in_context(
+        self, encoded: Encoded, sheet: Sheet, cells: Cells, now: Floats, times: Floats, frozen: bool
+    ) -> None:
+        """Fill in what depends on an event's entity, its categories, or the events before it."""
+        measures, keys = self.measures, encoded.observed.keys
         if self.entity_paths or self.categories:
             fill_keys(cells.codes, cells.kinds, self._key_parts, keys)
         if self.entity_paths or self.series or measures.follows:
             places = self.entities.find(keys[0]) if frozen else self.entities.place(keys[0])
             if frozen:
-                sheet.rows[:, [c.measure != "value" or bool(c.context) for c in self.columns]] = (
-                    np.nan
-                )
+                ordered = [
+                    column.measure != "value" or bool(column.context) for column in self.columns
+                ]
+                sheet.rows[:, ordered] = np.nan
             else:
                 measures.follow(sheet, cells, self.paths, now, keys[0], places)
-                readings = self.series.follow(sheet, times, places) if self.series else []
+                encoded.readings = self.series.follow(sheet, times, places) if self.series else []
         at = len(CONTEXTS) * len(measures.columns) if self.series else 0
         if len(self.baselines.columns):
             self.baselines.compare(sheet, at, places, frozen=frozen)
             at += len(self.baselines.columns)
-        slots = []
         for index, category in enumerate(self.categories, 1):
             places = category.weigh(keys[index], sheet.evidence, frozen=frozen)
-            slots.append(places.slots)
+            encoded.slots.append(places.slots)
             if len(category.baselines.columns):
                 category.baselines.compare(sheet, at, places, frozen=frozen)
                 at += len(category.baselines.columns)
         if measures.windows and not self.entity_paths:
             measures.excuse_young_windows(sheet, now)
-        judged = sheet.judged() if at or measures.windows else sheet.rows
-        observed = Observed(sheet.rows, absent, keys)
-        surges = [] if frozen else list(self._surges(observed, slots))
-        for surge in surges:
-            sheet.evidence[surge.events] = FIRST
-        return Encoded(observed, judged, sheet.evidence, *sheet[1:3], readings, unusable, surges)
+        encoded.rows = sheet.judged()
 
-    def _surges(self, observed: Observed, slots: list[Ints]) -> Iterator[Clue]:
-        count, switches = len(observed.absent), self.switches
+    def _follow_surges(self, encoded: Encoded) -> None:
+        observed, count, switches = encoded.observed, len(encoded.rows), self.switches
         for i, events, share in self.presence.surges.follow(*sightings(observed.absent), count):
-            yield _surge(self.fields[i], events, "missing", [], share)
-        for category, own in zip(self.categories, slots, strict=True):
-            for _, events, share in category.surges.follow(np.arange(count), own, count):
-                if not category.in_succession:
-                    yield _surge(category.path, events, "rare", category.expected, share)
-        if switches.columns:
-            for i, events, share in switches.surges.follow(
-                *switches.sightings(observed.rows), count
+            _note_surge(encoded, self.fields[i], events, "missing", [], share)
+        for index, category in enumerate(self.categories):
+            for _, events, share in category.surges.follow(
+                np.arange(count), encoded.slots[index], count
             ):
+                if not category.in_succession:
+                    _note_surge(encoded, category.path, events, "rare", category.expected, share)
+        if switches.columns:
+            rows, things = switches.sightings(observed.rows)
+            for i, events, share in switches.surges.follow(rows, things, count):
                 path = self.columns[switches.columns[i]].field
-                yield _surge(path, events, "rare", [1 - switches.uncommon[i]], share)
+                _note_surge(encoded, path, events, "rare", [1 - switches.uncommon[i]], share)
 
     def clues(self, encoded: Encoded, events: Ints) -> Iterator[Clue]:
         """The evidence on some events, field by field. `Clue.events` counts within `events`."""
@@ -209,6 +221,10 @@ class Features(Struct, dict=True):
         rows[:, len(changed) :] = np.nan
 
     @cached_property
+    def _has_context(self) -> bool:
+        return bool(self.entity_paths or self.categories or self.series or self.measures.follows)
+
+    @cached_property
     def _residuals(self) -> list[tuple[int, str]]:
         """The measure and the context of each residual column."""
         signals = range(len(self.measures.columns) if self.series else 0)
@@ -249,7 +265,9 @@ class Features(Struct, dict=True):
                     self.categories[best].baselines.add(index, shown, _FIXED_BY_CATEGORY)
 
 
-def _surge(path: str, events: Ints, direction: Direction, usual: list[Any], share: float) -> Clue:
-    """It weighs a little less than a first, which says more about a value that is both."""
-    surprise = np.full(len(events), FIRST - 1, np.float32)
-    return Clue(Column(path), events, surprise, direction, usual, detail=share)
+def _note_surge(
+    encoded: Encoded, path: str, events: Ints, direction: Direction, usual: list[Any], share: float
+) -> None:
+    """Its clue weighs a little less than a first, which says more about a value that is both."""
+    encoded.evidence[events], surprise = FIRST, np.full(len(events), FIRST - 1, np.float32)
+    encoded.surges.append(Clue(Column(path), events, surprise, direction, usual, detail=share))

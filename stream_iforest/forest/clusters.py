@@ -5,25 +5,30 @@ that is a little off in many columns. A cluster has a centre and its own width i
 The distance is averaged over a few clusterings, as path length is over trees.
 """
 
-from typing import Self
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 from msgspec import Struct
 
-from stream_iforest.kernel import kernel
+from stream_iforest.forest import lanes
+from stream_iforest.kernel import frugal, inlined, kernel
 from stream_iforest.records import Floats32, Ints
 
 f32 = np.float32
 
 CLUSTERINGS = 2
-CLUSTERS = 32
+CLUSTERS = lanes.BYTES // 4 // CLUSTERINGS  # so that all of them fill one vector
 _ROWS = 1536  # for each clustering
 _PRIOR = 10  # rows' worth of trust in the width that all clusters share
 _FLOOR = 0.2  # of the mean variance, added so that no column is infinitely narrow
 _ROUNDS = 2
+_MISSING_GAP = f32(0.5**0.5)  # an ordinary one
+_LANES = CLUSTERINGS * CLUSTERS
+_FOUR_VECTORS = 4 * _LANES
 
 
-class Clusters(Struct, frozen=True):
+class Clusters(Struct, frozen=True, dict=True):
     centres: Floats32  # (clusterings, clusters, columns)
     precisions: Floats32  # likewise: 1 / variance
 
@@ -37,12 +42,30 @@ class Clusters(Struct, frozen=True):
         return cls(np.stack(centres), np.stack(precisions))
 
     def distance(self, points: Floats32) -> Floats32:
-        return _nearest(points, self.centres, self.precisions)[0]
+        distances = np.empty(points.shape[1], np.float32)
+        fill_distances(points, self.terms, distances, None)
+        return distances
+
+    def labels(self, points: Floats32) -> Ints:
+        """Each event's nearest cluster in the first clustering."""
+        labels = np.empty(points.shape[1], np.int64)
+        fill_distances(points, self.terms, np.empty(len(labels), np.float32), labels)
+        return labels
 
     def nearest(self, points: Floats32) -> tuple[Floats32, Floats32]:
         """The centre and the width of each event's nearest cluster, both shaped as `points`."""
-        labels = _nearest(points, self.centres[:1], self.precisions[:1])[1]
+        labels = self.labels(points)
         return self.centres[0, labels].T, self.precisions[0, labels].T ** -0.5
+
+    @cached_property
+    def terms(self) -> Floats32:
+        """Two vectors for each column: a gap, in widths, is the value * the first + the second."""
+        clusterings, clusters, width = self.centres.shape
+        chosen = np.ix_(np.arange(CLUSTERINGS) % clusterings, np.arange(CLUSTERS) % clusters)
+        slopes, terms = np.sqrt(self.precisions[chosen]), lanes.allocate(2 * width, np.float32)
+        both = np.stack([slopes, -slopes * self.centres[chosen]])
+        terms.reshape(width, 2, CLUSTERINGS, CLUSTERS)[:] = np.moveaxis(both, -1, 0)
+        return terms
 
 
 def _cluster(points: Floats32) -> tuple[Floats32, Floats32]:
@@ -51,7 +74,7 @@ def _cluster(points: Floats32) -> tuple[Floats32, Floats32]:
     centres = np.nan_to_num(np.ascontiguousarray(points[:, :wanted].T))
     precisions = np.ones_like(centres)
     for _ in range(_ROUNDS):
-        labels = _nearest(points, centres[None], precisions[None])[1]
+        labels = Clusters(centres[None], precisions[None]).labels(points)
         counts, sums, squares = _moments(points, labels, wanted)
         means = sums / np.maximum(counts, 1)
         scatter, freedom = np.maximum(squares - sums * means, 0), np.maximum(counts - 1, 0)
@@ -78,26 +101,49 @@ def _moments(points: Floats32, labels: Ints, clusters: int) -> np.ndarray:
     return moments
 
 
-@kernel
-def _nearest(points: Floats32, centres: Floats32, precisions: Floats32) -> tuple[Floats32, Ints]:
-    """Mean distance over the clusterings, and the nearest cluster of the last."""
-    events = points.shape[1]
-    distance, labels = np.zeros(events, np.float32), np.zeros(events, np.int64)
-    squared, least = np.zeros(events, np.float32), np.empty(events, np.float32)
-    for clustering in range(len(centres)):
-        for i in range(events):
-            least[i] = np.inf
-        for cluster in range(centres.shape[1]):
-            for column in range(len(points)):
-                centre = centres[clustering, cluster, column]
-                precision = precisions[clustering, cluster, column]
-                for i in range(events):
-                    gap = points[column, i] - centre
-                    term = gap * gap * precision
-                    squared[i] += term if term >= 0 else f32(0.5)  # missing: an ordinary gap
-            for i in range(events):
-                labels[i] = cluster if squared[i] < least[i] else labels[i]
-                least[i], squared[i] = min(squared[i], least[i]), 0
-        for i in range(events):
-            distance[i] += np.sqrt(least[i]) / f32(len(centres))
-    return distance, labels
+@inlined
+def _add_square(total: Any, value: np.float32, slope: Any, shift: Any) -> Any:
+    if np.isnan(value):
+        return lanes.multiply_add(lanes.filled(_MISSING_GAP), _MISSING_GAP, total)
+    gap = lanes.multiply_add(slope, value, shift)
+    return lanes.multiply_add(gap, gap, total)
+
+
+@frugal
+def fill_distances(
+    points: Floats32, terms: Floats32, distances: Floats32, labels: Ints | None
+) -> None:
+    """Four events share each load of the terms."""
+    squares, last = lanes.on_stack(_FOUR_VECTORS, terms), len(distances) - 1
+    for i in range(0, last + 1, 4):
+        j, k, m = min(i + 1, last), min(i + 2, last), min(i + 3, last)
+        a = b = c = d = lanes.filled(f32(0))
+        for column in range(len(points)):
+            slope, shift = lanes.load(terms, 2 * column), lanes.load(terms, 2 * column + 1)
+            a = _add_square(a, points[column, np.uint64(i)], slope, shift)
+            b = _add_square(b, points[column, np.uint64(j)], slope, shift)
+            c = _add_square(c, points[column, np.uint64(k)], slope, shift)
+            d = _add_square(d, points[column, np.uint64(m)], slope, shift)
+        lanes.store(squares, 0, a)
+        lanes.store(squares, 1, b)
+        lanes.store(squares, 2, c)
+        lanes.store(squares, 3, d)
+        for event in range(i, m + 1):
+            own, total = squares[(event - i) * _LANES :], f32(0)
+            for clustering in range(CLUSTERINGS):
+                total += np.sqrt(_least(own[clustering * CLUSTERS :]))
+            distances[event] = total / f32(CLUSTERINGS)
+            if labels is not None:
+                least, label = _least(own), 0
+                for cluster in range(CLUSTERS - 1, -1, -1):
+                    label = cluster if own[cluster] == least else label
+                labels[event] = label
+
+
+@inlined
+def _least(squares: Floats32) -> np.float32:
+    """As integers, which order squares alike and which the compiler may compare in any order."""
+    least = f32(np.inf).view(np.int32)
+    for cluster in range(CLUSTERS):
+        least = min(least, f32(squares[cluster]).view(np.int32))
+    return np.int32(least).view(np.float32)

@@ -1,4 +1,4 @@
-"""Vectors as numba values, with one lane for each row of a tile.
+"""Vectors as numba values, with one lane for each row of a tile, or for each cluster.
 
 They are generic LLVM vectors, which the compiler splits into the registers of any processor.
 A vector is `BYTES` long, and `load` and `store` count places in an array in whole vectors.
@@ -13,11 +13,13 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
+from numba.np.arrayobj import populate_array
 from numpy.typing import NDArray
 
 from stream_iforest.kernel import kernel
 
 BYTES = 256
+SIDE = 8  # of the squares that `turn_square` takes
 _ALIGNMENT = 64
 _INDEX = ir.IntType(32)
 
@@ -80,21 +82,40 @@ def _address(builder: Any, array: Any, place: Any) -> Any:
 
 @kernel
 def allocate(count: int, dtype: Any) -> NDArray[Any]:
-    """A flat array of `count` vectors of zeros. `load` and `store` take no other."""
-    room = np.zeros(count * BYTES + _ALIGNMENT, np.uint8)
+    """A flat array with room for `count` vectors, which start on cache lines."""
+    room = np.empty(count * BYTES + _ALIGNMENT, np.uint8)
     start = np.int64(-room.ctypes.data % _ALIGNMENT)
     vectors: NDArray[Any] = room[start : start + count * BYTES].view(dtype)
     return vectors
 
 
+def _on_stack(_: Any, count: Any, like: Any) -> Any:
+    kind = types.Array(getattr(like, "dtype", like), 1, "C")
+
+    def generate(context: Any, builder: Any, *_: Any) -> Any:
+        item, size = context.get_data_type(kind.dtype), cgutils.intp_t(kind.dtype.bitwidth // 8)
+        data = cgutils.alloca_once(builder, item, size=count.literal_value)
+        data.align, array = _ALIGNMENT, context.make_array(kind)(context, builder)
+        shape = [cgutils.intp_t(count.literal_value)]
+        populate_array(array, data, shape, strides=[size], itemsize=size, meminfo=None)
+        return array._getvalue()
+
+    return kind(count, like), generate
+
+
+# `on_stack(count, like)`: room for so many items of a scalar's or an array's type,
+# until the kernel returns.
+on_stack = intrinsic(prefer_literal=True)(_on_stack)
+
+
 @_operation(like=0)
 def load(builder: Any, array: Any, place: Any) -> Any:
-    return builder.load(_address(builder, array, place), align=_ALIGNMENT)
+    return builder.load(_address(builder, array, place), align=1)
 
 
 @_operation(like=None)
 def store(builder: Any, array: Any, place: Any, value: Any) -> None:
-    builder.store(value, _address(builder, array, place), align=_ALIGNMENT)
+    builder.store(value, _address(builder, array, place), align=1)
 
 
 @_operation(like=2)
@@ -121,6 +142,19 @@ def add_product(builder: Any, *operands: Any) -> Any:
 
 
 @_operation(like=0)
+def multiply_add(builder: Any, *operands: Any) -> Any:
+    """`factor * other + value` for float32, in one instruction where the processor has it."""
+    vectors = list(_vectors(builder, operands))
+    return _call(builder, f"llvm.fmuladd.v{vectors[0].type.count}f32", vectors[0].type, *vectors)
+
+
+@_operation(like=0)
+def filled(builder: Any, value: Any) -> Any:
+    """A float32 or an int32 in every lane."""
+    return list(_vectors(builder, [ir.VectorType(value.type, BYTES // 4)(None), value]))[1]
+
+
+@_operation(like=0)
 def distance(builder: Any, *operands: Any) -> Any:
     """`abs(value - centre)`."""
     offset = builder.fsub(*_vectors(builder, operands))
@@ -137,6 +171,29 @@ def gather(builder: Any, array: Any, start: Any, indexes: Any) -> Any:
     everywhere = ir.VectorType(ir.IntType(1), count)([1] * count)
     name = f"llvm.masked.gather.v{count}f32.v{count}p0"
     return _call(builder, name, vector, addresses, _INDEX(4), everywhere, vector(ir.Undefined))
+
+
+@_operation(like=None)
+def turn_square(builder: Any, *operands: Any) -> None:
+    """Copy a square of items, transposed. Each of the two arrays has a start and a stride."""
+
+    def lines(array: Any, start: Any, stride: Any) -> Iterator[Any]:
+        item = array.type.pointee.element
+        for line in range(SIDE):
+            place = builder.add(start, builder.mul(stride, stride.type(line)))
+            first = builder.gep(builder.bitcast(array, item.as_pointer()), [place])
+            yield builder.bitcast(first, ir.VectorType(item, SIDE).as_pointer())
+
+    square, half = [builder.load(line, align=1) for line in lines(*operands[:3])], SIDE // 2
+    weaves = [
+        ir.VectorType(_INDEX, SIDE)([start + i // 2 + i % 2 * SIDE for i in range(SIDE)])
+        for start in (0, half)
+    ]
+    for _ in range(half.bit_length()):
+        pairs = zip(square[:half], square[half:], strict=True)
+        square = [builder.shuffle_vector(*pair, weave) for pair in pairs for weave in weaves]
+    for value, line in zip(square, lines(*operands[3:]), strict=True):
+        builder.store(value, line, align=1)
 
 
 @_operation(like=None)

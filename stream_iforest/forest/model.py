@@ -6,7 +6,7 @@ from msgspec import Struct
 from stream_iforest.forest.profile import Profile
 from stream_iforest.forest.profile.blame import Blame
 from stream_iforest.forest.profile.tails import Tails
-from stream_iforest.forest.robust import Assessment, RobustForest
+from stream_iforest.forest.robust import RobustForest
 from stream_iforest.forest.trees import Forest, SciForest
 from stream_iforest.records import Floats, Floats32
 from stream_iforest.settings.detection import ForestSettings
@@ -19,11 +19,12 @@ class PaperForest(Struct, frozen=True, tag=True):
     profile: Profile
     isolation: Tails
 
-    def assess(self, rows: Floats, evidence: Floats32) -> Assessment:
+    def assess(self, rows: Floats, surprise: Floats32) -> Floats:
+        """As `RobustForest.assess`."""
         lengths = self.forest.path_length(rows)
-        surprise = np.where(evidence > 0, evidence, -np.inf)
-        self.isolation.surprise(_isolation(lengths), surprise)
-        return Assessment(lengths, surprise)
+        surprise[surprise <= 0] = -np.inf
+        self.isolation.raise_surprise(_isolation(lengths), surprise)
+        return lengths
 
     def score(self, mean_lengths: Floats) -> Floats:
         return self.forest.score(mean_lengths)

@@ -4,12 +4,13 @@ Trees and clusters isolate an event in the space of all columns. The profile fin
 column, or the one relation, that is far out, which among many columns neither of them can.
 """
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple, Self
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, structs
 
+from stream_iforest.forest.assessing import after_trees, before_trees, isolate, room_for
 from stream_iforest.forest.clusters import Clusters
 from stream_iforest.forest.profile import ORDINARY, Profile
 from stream_iforest.forest.profile.blame import COMBINATION, OWN, Blame
@@ -17,23 +18,16 @@ from stream_iforest.forest.profile.scale import compress, expand
 from stream_iforest.forest.profile.tails import Tails
 from stream_iforest.forest.profile.wander import STRETCHES
 from stream_iforest.forest.trees import Forest
-from stream_iforest.kernel import kernel
+from stream_iforest.forest.units import Rows, contiguous, in_tiles, units_of
 from stream_iforest.records import Floats, Floats32
 
 MOST_ROWS = 8192
+_CENTRE = 0.0  # what the trees take a missing value for
 _WANDERING = 1.5  # times as far as the rows themselves have wandered
 _TRIMMED = 0.03  # of the rows, the most isolated, stay out of the clusters
-_TREE_WEIGHT = 0.4  # against 1 for the clusters
-_CONCLUSIVE = 3.2  # below this the profile's surprise is marked down: isolation ranks better
-_TELLING = 3.0  # the profile's surprise from which it shortens a path
 
 
-class Assessment(NamedTuple):
-    mean_length: Floats
-    surprise: Floats32  # roughly -log10 of the chance of so strange an event
-
-
-class RobustForest(Struct, frozen=True, tag=True):
+class RobustForest(Struct, frozen=True, dict=True, tag=True):
     profile: Profile
     forest: Forest
     clusters: Clusters
@@ -59,16 +53,17 @@ class RobustForest(Struct, frozen=True, tag=True):
         profile = profile or Profile.fit(rows)
         standard = profile.scale.standardise(rows)
         points = compress(standard)
-        filled = _filled(points).T
+        filled = np.nan_to_num(points, nan=_CENTRE).T
         forest = Forest.grow(
             filled,
             trees=trees,
             sample_size=sample_size,
             seed=seed,
             column_weights=_kurtosis_weights(filled),
+            units=units_of(np.zeros(len(points)), np.ones(len(points))),
             **tree_options,
         )
-        lengths = forest.path_length(filled)
+        lengths = forest.lengths_of(points, _CENTRE)
         ordinary = lengths >= np.partition(lengths, cut := int(_TRIMMED * len(rows)))[cut]
         clusters = Clusters.fit(points.compress(ordinary, axis=1), rng)
         distances = clusters.distance(points)
@@ -80,26 +75,46 @@ class RobustForest(Struct, frozen=True, tag=True):
             # What to expect of the future is how isolated these rows are after more wandering.
             steps = rng.normal(0, _WANDERING / np.sqrt(STRETCHES), (STRETCHES, len(rows)))
             points = compress(standard + (strays @ steps).astype(np.float32))
-            lengths, distances = forest.path_length(_filled(points).T), clusters.distance(points)
+            lengths, distances = forest.lengths_of(points, _CENTRE), clusters.distance(points)
         isolation = Tails.fit_upper(_isolation(lengths, distances, norms))
         return cls(profile, forest, clusters, norms, isolation)
 
-    def assess(
-        self, rows: Floats, evidence: Floats32, height_limit: int | None = None
-    ) -> Assessment:
-        """`evidence` is each event's surprise on grounds that its row does not show."""
-        assessment = Assessment(np.empty(len(rows)), evidence.copy())
-        for tile, standard in self._tiles(rows):
-            isolation = self._isolate(compress(standard), height_limit)
-            surprise = assessment.surprise[tile]
-            self.profile.raise_surprise(standard, surprise)
-            _join(isolation, surprise, self.norms, assessment.mean_length[tile])
-            self.isolation.surprise(isolation, surprise)
-        return assessment
+    def assess(self, rows: Rows, surprise: Floats32) -> Floats:
+        """The trees' mean path length, shortened by what the clusters and the profile see.
 
-    def path_length(self, rows: Floats, height_limit: int | None = None) -> Floats:
-        """The trees' mean path length, shortened by what the clusters and the profile see."""
-        return self.assess(rows, np.zeros(len(rows), np.float32), height_limit).mean_length
+        Also raises `surprise` to roughly -log10 of the chance of so strange an event.
+        """
+        return in_tiles(self._assess, rows, surprise)
+
+    def _assess(self, rows: Rows, surprise: Floats32) -> Floats:
+        forest = self.forest
+        if rows.shape != (len(surprise), len(forest.units)):
+            raise ValueError(f"expected rows of {len(forest.units)} columns, not {rows.shape}")
+        room = np.empty((self._room, len(surprise)), np.float32)
+        before_trees(contiguous(rows), room, surprise, *self._parts)
+        lengths = forest.lengths_of(room[: len(forest.units)], _CENTRE)
+        after_trees(lengths, room, surprise, self.norms, *self.isolation.arrays)
+        return lengths
+
+    @cached_property
+    def _room(self) -> int:
+        relations = self.profile.relations
+        return room_for(len(self.forest.units), len(relations.columns), len(relations))
+
+    @cached_property
+    def _parts(self) -> tuple[Any, ...]:
+        profile = self.profile
+        arrays = (
+            *profile.margins.arrays,
+            *structs.astuple(profile.relations),
+            *profile.residuals.arrays,
+        )
+        return profile.scale.units, self.clusters.terms, *arrays
+
+    def path_length(self, rows: Rows, height_limit: int | None = None) -> Floats:
+        forest = self.forest.pruned(height_limit)
+        model = self if forest is self.forest else structs.replace(self, forest=forest)
+        return model.assess(rows, np.zeros(len(rows), np.float32))
 
     def score(self, mean_lengths: Floats) -> Floats:
         return self.forest.score(mean_lengths)
@@ -108,8 +123,7 @@ class RobustForest(Struct, frozen=True, tag=True):
         """The profile's blame, plus isolation shared out by each column's gap to its cluster."""
         blame = self.profile.blame(standard)
         points = compress(standard)
-        unused = np.zeros(points.shape[1], np.float32)
-        isolated = self.isolation.surprise(self._isolate(points), unused)
+        isolated = self.isolation.surprise(self._isolate(points))
         centre, width = self.clusters.nearest(points)
         gaps = np.nan_to_num(np.abs(points - centre) / width)
         share = gaps**3 / ((gaps**3).sum(axis=0) + 1e-9)
@@ -124,9 +138,10 @@ class RobustForest(Struct, frozen=True, tag=True):
 
     def shares(self, rows: Floats) -> Floats:
         """(events, columns): each column's share in how strange an event is."""
-        weights = np.empty(rows.shape)
-        for tile, standard in self._tiles(rows):
-            weights[tile] = self.blame(standard).weight.T + 1e-12
+        standardise = self.profile.scale.standardise
+        weights = in_tiles(
+            lambda some: self.blame(standardise(some)).weight.T + np.float64(1e-12), rows
+        )
         weights /= weights.sum(axis=1, keepdims=True)
         return weights
 
@@ -150,17 +165,9 @@ class RobustForest(Struct, frozen=True, tag=True):
         self.profile.residuals.tempers[:] = corrections[1, self.profile.relations.predicted]
         self.isolation.tempers[:] = corrections[2, 0]
 
-    def _isolate(self, points: Floats32, height_limit: int | None = None) -> Floats32:
-        lengths = self.forest.path_length(_filled(points).T, height_limit)
+    def _isolate(self, points: Floats32) -> Floats32:
+        lengths = self.forest.lengths_of(points, _CENTRE)
         return _isolation(lengths, self.clusters.distance(points), self.norms)
-
-    def _tiles(self, rows: Floats) -> Iterator[tuple[slice, Floats32]]:
-        """Pieces that fit the processor's cache."""
-        rows = np.ascontiguousarray(rows, np.float64)
-        size = max(256, min(2048, 32_768 // rows.shape[1] // 128 * 128))
-        for start in range(0, len(rows), size):
-            tile = slice(start, start + size)
-            yield tile, self.profile.scale.standardise(rows[tile])
 
 
 def _kurtosis_weights(rows: Floats32) -> Floats:
@@ -170,33 +177,7 @@ def _kurtosis_weights(rows: Floats32) -> Floats:
     return np.asarray(np.log1p(np.square(squares).mean(axis=0) / variance**2) + 1e-9)
 
 
-@kernel
-def _filled(points: Floats32) -> Floats32:
-    """With the centre for what is missing."""
-    filled = np.empty_like(points)
-    for column in range(len(points)):
-        for i in range(points.shape[1]):
-            value = points[column, i]
-            filled[column, i] = 0 if np.isnan(value) else value
-    return filled
-
-
-@kernel
 def _isolation(lengths: Floats, distances: Floats32, norms: Floats) -> Floats32:
-    """(1, events): how isolated each event is, in standard deviations."""
-    isolation = np.empty((1, len(lengths)), np.float32)
-    for i in range(len(lengths)):
-        by_trees = (norms[0] - lengths[i]) / norms[1]
-        by_clusters = (distances[i] - norms[2]) / norms[3]
-        isolation[0, i] = (by_clusters + _TREE_WEIGHT * by_trees) / (1 + _TREE_WEIGHT)
+    isolation = distances[None].copy()
+    isolate(lengths, isolation, norms)
     return isolation
-
-
-@kernel
-def _join(isolation: Floats32, surprise: Floats32, norms: Floats, lengths: Floats) -> None:
-    """A path length that falls toward 0, and never reaches it, as an event gets stranger."""
-    for i in range(len(lengths)):
-        strange = isolation[0, i] + max(surprise[i] - _TELLING, 0.0) * 2
-        shorter = strange * max(norms[1] / max(norms[0], 1.0), 0.05)
-        lengths[i] = norms[0] / (1 + shorter) if shorter > 0 else norms[0] * (1 - shorter)
-        surprise[i] -= max(_CONCLUSIVE - surprise[i], 0.0) * 0.8

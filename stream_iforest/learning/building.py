@@ -103,15 +103,11 @@ def rebuild(
     if isinstance(state.model, RobustForest):
         state.model.temper(state.tempers.corrections)
     state.schedule.note_rebuild(moment)
-
-    def judge(some: Floats) -> tuple[np.ndarray, Floats]:
-        return state.judge(some, np.zeros(len(some), np.float32))[1:]
-
     if calibrate_on is not None:
         state.calibration = Calibration()
-        state.calibration.learn(judge(calibrate_on)[0], state.threshold)
+        state.calibration.learn(state.judge(calibrate_on).surprise, state.threshold)
     faults = made_up_faults(state.model, rows, len(state.features.measures.columns), rng)
-    state.canary = share_caught(judge(faults)[1], state.threshold)
+    state.canary = share_caught(state.judge(faults).rarity, state.threshold)
 
 
 def _with_prior_residuals(rows: Floats, measures: int, rng: np.random.Generator) -> Floats:

@@ -42,9 +42,8 @@ def _drop_faults(state: State, settings: Settings, rows: Floats, moment: Moment)
         state.memory.refill(kept, np.inf, generator(state, settings, moment))
         rebuild(state, settings, moment, calibrate_on=kept)
 
-    no_evidence = np.zeros(len(rows), np.float32)
-    lengths = state.judge(rows, no_evidence).mean_length
+    lengths = state.judge(rows).mean_length
     suspect = lengths < np.quantile(lengths, _SUSPECT_SHARE)
     rebuild_from(rows[~suspect])
-    far_out = state.judge(rows, no_evidence).rarity > np.log10(len(rows)) + _FAR_OUT
+    far_out = state.judge(rows).rarity > np.log10(len(rows)) + _FAR_OUT
     rebuild_from(rows[~(suspect & far_out)])

@@ -21,7 +21,9 @@ class Former(Struct):
     departed: Moment  # the last review at which the stream was still strange to this model
 
     def finds_strange(self, rows: Floats) -> Flags:
-        return self.model.assess(rows, np.zeros(len(rows), np.float32)).surprise > _STRANGE
+        surprise = np.zeros(len(rows), np.float32)
+        self.model.assess(rows, surprise)
+        return surprise > _STRANGE
 
     def is_back(self, rows: Floats, moment: Moment, after: int | str) -> bool:
         """Whether the stream has been as it was for as long as a change takes to be learned."""

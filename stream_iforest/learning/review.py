@@ -99,8 +99,8 @@ def _teach(state: State, offered: Reservoir, surprise: Floats32, rarity: Floats)
 def _teach_late(state: State, tag: int) -> None:
     if state.memory.holds(tag):
         released, _ = state.memory.release(tag)
-        _, surprise, rarity = state.judge(released.rows, np.zeros(len(released), np.float32))
-        _teach(state, released, surprise, rarity)
+        verdict = state.judge(released.rows)
+        _teach(state, released, verdict.surprise, verdict.rarity)
 
 
 def _tag_flagged(tags: Ints, lesson: Lesson, learned: Flags, first: int) -> None:

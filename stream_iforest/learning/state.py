@@ -1,7 +1,7 @@
 """Everything that a detector knows about one partition. A snapshot is this, as bytes."""
 
 import math
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from msgspec import Struct, field
@@ -23,16 +23,16 @@ from stream_iforest.records import Floats, Floats32
 from stream_iforest.settings import Settings
 
 # A count is exact, while the model's tails err toward caution and are discounted for their number.
-_EVIDENCE_DISCOUNT = 0.7
+_EVIDENCE_DISCOUNT = np.array(0.7, np.float32)
 
 
-class Verdict(NamedTuple):
+class Verdict(Struct):
     mean_length: Floats
     surprise: Floats32
     rarity: Floats
 
 
-class Lesson(Struct, array_like=True):
+class Lesson(Struct, array_like=True, gc=False):
     """Scored events that wait for the next review."""
 
     observed: Observed
@@ -88,7 +88,12 @@ class State(Struct):
         )
         return cls(partition, partitions, features, memory, Schedule(sample_size(settings)))
 
-    def judge(self, rows: Floats, evidence: Floats32) -> Verdict:
+    def judge(self, rows: Floats, evidence: Floats32 | None = None) -> Verdict:
+        """`evidence` is each event's surprise on grounds that its row does not show."""
         assert self.model is not None
-        mean_length, surprise = self.model.assess(rows, evidence - _EVIDENCE_DISCOUNT)
-        return Verdict(mean_length, surprise, self.calibration.rarity(surprise))
+        if evidence is None:
+            evidence = np.zeros(len(rows), np.float32)
+        surprise = evidence - _EVIDENCE_DISCOUNT
+        return Verdict(
+            self.model.assess(rows, surprise), surprise, self.calibration.rarity(surprise)
+        )

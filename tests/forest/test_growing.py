@@ -61,8 +61,10 @@ def test_a_cut_is_uniform_between_the_extremes():
     rows = np.array([[0.0], [1.0], [2.0], [10.0]])
     forest = Forest.grow(rows, trees=4000, seed=0, max_depth=1)
     roots = [tree.node for tree in nested(forest)]
-    scale, shift = forest.units[0]
-    cuts = (forest.thresholds[roots] * np.where(forest.columns[roots], -1, 1) + shift) / scale
+    half_centre, factor = forest.units[0]
+    cuts = 2 * (
+        forest.thresholds[roots] * np.where(forest.columns[roots], -1, 1) / factor + half_centre
+    )
     assert stats.kstest(cuts, stats.uniform(0, 10).cdf).pvalue > 0.001
 
 

@@ -20,7 +20,7 @@ seeds = st.integers(0, 2**32)
 
 def surprise(tails, values):
     values = np.array([values], np.float32)
-    return tails.surprise(values, np.zeros(values.size, np.float32))[0]
+    return tails.surprise(values)[0]
 
 
 def tails_of(values, **options):

@@ -39,7 +39,7 @@ def test_values_on_and_beside_every_cut_are_ranked_exactly(rng, trees):
     forest = Forest.grow(rng.normal(size=(256, 1)), trees=trees, seed=trees, max_depth=99)
     cuts = (forest.thresholds * np.where(forest.columns, -1, 1)).astype(np.float32)
     near = np.concatenate([np.nextafter(cuts, cuts + np.float32(side)) for side in (-1, 0, 1)])
-    probes = (np.unique(near)[:, None] + forest.units[:, 1]) / forest.units[:, 0]
+    probes = 2 * (np.unique(near)[:, None] / forest.units[:, 1] + forest.units[:, 0])
     small_batches = np.array_split(probes, len(probes) // 20)
     walked = np.concatenate([forest.path_length(batch) for batch in small_batches])
     np.testing.assert_array_equal(forest.path_length(probes), walked)

@@ -25,9 +25,9 @@ def nested(forest):
 
 
 def signed_values(forest, rows):
-    scale, shift = forest.units.T
+    half_centre, factor = forest.units.T
     with np.errstate(over="ignore"):
-        values = np.clip(rows * scale - shift, -(2.0**60), 2.0**60).astype(np.float32)
+        values = np.clip((rows / 2 - half_centre) * factor, -1e15, 1e15).astype(np.float32)
     return np.stack([values, -values], axis=2).reshape(len(rows), -1)
 
 

@@ -42,8 +42,10 @@ class Presence(Struct, dict=True):
         Returns which are absent, and how many of those were there but unusable.
         """
         absent = np.empty((len(cells.kinds), len(targets)), np.bool_)
-        arrays = targets, self.numeric, self.surprise, sheet.rows, sheet.evidence, absent
-        return absent, _read(cells.values, cells.kinds, *arrays, self.crowds, not frozen)
+        return absent, _read(
+            cells.values, cells.kinds, targets, self.numeric, self.surprise,
+            sheet.rows, sheet.evidence, absent, self.crowds, not frozen,
+        )  # fmt: skip
 
     def learn(self, absent: Flags, learned: Flags, blamed: Flags, accepted: Flags) -> None:
         """`absent` is (events, fields), `learned` marks events, and the others mark fields."""

@@ -30,10 +30,11 @@ class Surges(Struct):
 
     def follow(self, rows: Ints, things: Ints, events: int) -> list[tuple[int, Ints, float]]:
         """Each thing that surges in the next `events`, with those rows and its usual share."""
+        start, self.clock = self.clock, self.clock + events
+        if not len(rows):
+            return []
         surging = np.empty(len(rows), np.int64)
-        found = _follow(rows, things, self.clock, self.state, surging)
-        self.clock += events
-        if not found:
+        if not (found := _follow(rows, things, start, self.state, surging)):
             return []
         rows, things = rows[surging[:found]], things[surging[:found]]
         shares = self.state[:, _COUNT] / np.maximum(self.state[:, _EVENTS], 1)
@@ -50,7 +51,8 @@ class Surges(Struct):
 
 def sightings(marks: Flags) -> tuple[Ints, Ints]:
     """The rows and things of an (events, things) array."""
-    return np.divmod(np.flatnonzero(marks), max(marks.shape[1], 1))
+    places = marks.ravel().nonzero()[0]
+    return np.divmod(places, marks.shape[1]) if len(places) else (places, places)
 
 
 @frugal

@@ -8,6 +8,7 @@ import numpy as np
 from msgspec import Struct, field
 
 from stream_iforest.decode import as_events
+from stream_iforest.decode.columns import empty_cells
 from stream_iforest.features.keys import keys_of
 from stream_iforest.paths import KAFKA_KEY, leaves
 from stream_iforest.records import Cells, Codes, Events, Floats
@@ -47,13 +48,24 @@ class SampledEvents(Events):
         self._events = as_events(self._flat, InputSettings())
         self.offsets, self.indexes = self._events.offsets, self._events.indexes
         self.times, self.now = np.array(sample.times), np.array(sample.clock)
+        self._read: dict[str, Cells] = {}  # each path's column, as a scan costs as much for one
 
     @property
     def paths(self) -> list[str]:
         return sorted(set().union(*self._flat) - {_KEY})
 
     def cells(self, paths: tuple[str, ...]) -> Cells:
-        return self._events.cells(tuple(_KEY if path == KAFKA_KEY else path for path in paths))
+        if unread := [path for path in paths if path not in self._read]:
+            found = self._events.cells(
+                tuple(_KEY if path == KAFKA_KEY else path for path in unread)
+            )
+            for column, path in enumerate(unread):
+                self._read[path] = Cells._make(plane[:, column] for plane in found)
+        cells = empty_cells(len(self), len(paths))
+        for column, path in enumerate(paths):
+            for plane, known in zip(cells, self._read[path], strict=True):
+                plane[:, column] = known
+        return cells
 
     def keys(self, paths: list[str]) -> Codes:
         """One key for each event, from its values at `paths`."""

@@ -58,7 +58,8 @@ class Signal(Struct):
         forecast = self.season.follow(values, local, few)
         shape, stuck = self.shape.follow(values, times, places, forecast)
         jumps, novelty = np.empty(len(values)), np.empty((3, len(values)))
-        _write(self.column, self.at, self.seen, forecast, shape, stuck, *sheet, jumps)
+        outputs = sheet.rows, sheet.centres, sheet.spreads, sheet.excused, sheet.evidence, jumps
+        _write(self.column, self.at, self.seen, forecast, shape, stuck, *outputs)
         self.seen += len(values)
         levels = self.levels.follow(values, few, novelty[0])
         self.jumps.follow(jumps, few, novelty[1])

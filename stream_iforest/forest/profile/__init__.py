@@ -41,19 +41,12 @@ class Profile(Struct, frozen=True):
         )
         return cls(scale, margins, relations, residuals)
 
-    def raise_surprise(self, standard: Floats32, peak: Floats32) -> None:
-        """Raise `peak` to each event's greatest surprise."""
-        self.margins.surprise(standard, peak)
-        if len(self.relations):
-            self.residuals.surprise(self.relations.residuals(standard), peak)
-
     def blame(self, standard: Floats32) -> Blame:
-        unused = np.zeros(standard.shape[1], np.float32)
-        own = self.margins.surprise(standard, unused)
+        own = self.margins.surprise(standard)
         blame = Blame.own(np.maximum(own - ORDINARY, own / 100), self.margins.usual)
         self._blame_holes(standard, blame)
         if len(self.relations):
-            broken = self.residuals.surprise(self.relations.residuals(standard), unused)
+            broken = self.residuals.surprise(self.relations.residuals(standard))
             self._blame_relations(standard, own, broken - ORDINARY, blame)
         return blame
 

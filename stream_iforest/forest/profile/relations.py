@@ -13,7 +13,7 @@ from msgspec import Struct
 from stream_iforest.forest.profile.logarithm import log
 from stream_iforest.forest.profile.regression import regress
 from stream_iforest.forest.profile.scale import Scale
-from stream_iforest.kernel import kernel
+from stream_iforest.kernel import frugal
 from stream_iforest.records import Floats32, Ints
 
 f32 = np.float32
@@ -74,24 +74,31 @@ class Relations(Struct, frozen=True):
         return np.asarray(np.where(ratio > 0, unlogged, bounds))
 
     def _predict(self, standard: Floats32) -> Floats32:
-        return _predict(standard, self.columns, self.powers, self.ratios, self.terms, self.weights)
+        """Predictions and residuals, as (2, relations, events)."""
+        values = _terms(standard, self.columns, self.powers, self.ratios)
+        both = np.empty((2, len(self.terms), standard.shape[1]), np.float32)
+        fill_predictions(values, self.terms, self.weights, *both)
+        return both
 
 
-@kernel
 def _terms(standard: Floats32, columns: Ints, powers: Ints, ratios: Floats32) -> Floats32:
     terms = np.empty((len(columns), standard.shape[1]), np.float32)
+    fill_terms(standard, columns, powers, ratios, terms)
+    return terms
+
+
+@frugal
+def fill_terms(
+    standard: Floats32, columns: Ints, powers: Ints, ratios: Floats32, terms: Floats32
+) -> None:
     for term in range(len(columns)):
         values, out, ratio = standard[columns[term]], terms[term], ratios[term]
         if powers[term] > 1:
             cubed = powers[term] == 3
             for i in range(len(values)):
                 size = f32(_CURVED_REACH) if abs(values[i]) > _CURVED_REACH else abs(values[i])
-                out[i] = (
-                    size
-                    * size
-                    / f32(2)
-                    * (np.copysign(size, values[i]) / f32(4) if cubed else f32(1))
-                )
+                third = np.copysign(size, values[i]) / f32(4) if cubed else f32(1)
+                out[i] = size * size / f32(2) * third
         elif ratio == 0:
             for i in range(len(values)):
                 out[i] = values[i]
@@ -100,23 +107,14 @@ def _terms(standard: Floats32, columns: Ints, powers: Ints, ratios: Floats32) ->
             for i in range(len(values)):
                 share = f32(1) + values[i] * ratio
                 out[i] = log(share) * unit if share > f32(_SMALLEST_RATIO) else f32(np.nan)
-    return terms
 
 
-@kernel
-def _predict(
-    standard: Floats32,
-    columns: Ints,
-    powers: Ints,
-    ratios: Floats32,
-    terms: Ints,
-    weights: Floats32,
-) -> Floats32:
-    """Predictions and residuals, as (2, relations, events)."""
-    values = _terms(standard, columns, powers, ratios)
-    out = np.empty((2, len(terms), standard.shape[1]), np.float32)
+@frugal
+def fill_predictions(
+    values: Floats32, terms: Ints, weights: Floats32, predictions: Floats32, residuals: Floats32
+) -> None:
     for relation in range(len(terms)):
-        predicted, residual = out[0, relation], out[1, relation]
+        predicted, residual = predictions[relation], residuals[relation]
         intercept, actual = weights[relation, 0], values[terms[relation, 0]]
         for i in range(len(predicted)):
             predicted[i] = intercept
@@ -129,4 +127,3 @@ def _predict(
             # A prediction far from the centre is less sure.
             doubt = np.sqrt(f32(1) + predicted[i] * predicted[i] * f32(1 / 16))
             residual[i] = (actual[i] - predicted[i]) / doubt
-    return out

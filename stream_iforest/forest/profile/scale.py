@@ -1,28 +1,25 @@
-"""Columns in units that are comparable: centred on the median and divided by a robust spread.
+"""Columns in units that are comparable: centred on the median and divided by a robust spread."""
 
-From here on a matrix is float32 with one row for each column of the input, so that kernels run
-along the events. NaN stays missing.
-"""
-
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 from msgspec import Struct
 
 from stream_iforest.forest.profile.logarithm import log
-from stream_iforest.kernel import kernel
+from stream_iforest.forest.units import Rows, to_columns, units_of
+from stream_iforest.kernel import frugal, kernel
 from stream_iforest.records import Flags, Floats, Floats32
 
 f32 = np.float32
 
-FARTHEST = 1e15  # its square still fits float32
 ROUNDING = 1e-13  # values that differ by less than this share are the same value
 FEWEST_VALUES = 64  # a column with fewer counts as missing throughout
 _LARGEST = np.finfo(np.float64).max
 BEND = 4.0  # spreads from the centre at which `compress` turns from linear to logarithmic
 
 
-class Scale(Struct, frozen=True):
+class Scale(Struct, frozen=True, dict=True):
     """A constant column's spread is its rounding error, so any real move lies very far out."""
 
     centre: Floats
@@ -38,11 +35,13 @@ class Scale(Struct, frozen=True):
         _fit(ordered, scale.centre, scale.spread, scale.constant)
         return scale
 
-    def standardise(self, rows: Floats) -> Floats32:
+    def standardise(self, rows: Rows) -> Floats32:
         """(events, columns) in the user's units to (columns, events) in spreads."""
-        standard = np.empty(rows.shape[::-1], np.float32)
-        _standardise(rows, self.centre, self.spread, standard)
-        return standard
+        return to_columns(rows, self.units)
+
+    @cached_property
+    def units(self) -> Floats:
+        return units_of(self.centre, self.spread)
 
     def restore(self, standard: Floats32) -> Floats:
         """(..., columns, k) in spreads to the same shape in the user's units."""
@@ -55,8 +54,8 @@ class Scale(Struct, frozen=True):
 
 def compress(standard: Floats32) -> Floats32:
     """BEND * asinh(x / BEND): heavy tails stop crowding the rest, and their order is kept."""
-    compressed = np.empty_like(standard)
-    _compress(standard.reshape(-1), compressed.reshape(-1))
+    compressed = np.empty(standard.shape, np.float32)
+    fill_compressed(standard, compressed)
     return compressed
 
 
@@ -95,19 +94,10 @@ def _fit(ordered: Floats, centre: Floats, spread: Floats, constant: Flags) -> No
         spread[column] = max(deviation, 1e-307)
 
 
-@kernel
-def _standardise(rows: Floats, centre: Floats, spread: Floats, standard: Floats32) -> None:
-    for column in range(rows.shape[1]):
-        middle, factor, out = centre[column], 1 / spread[column], standard[column]
-        for i in range(len(rows)):
-            value = (rows[i, column] - middle) * factor
-            value = FARTHEST if value > FARTHEST else value
-            out[i] = -FARTHEST if value < -FARTHEST else value
-
-
-@kernel
-def _compress(standard: Floats32, compressed: Floats32) -> None:
-    for i in range(len(standard)):
+@frugal
+def fill_compressed(matrix: Floats32, out: Floats32) -> None:
+    standard, compressed = matrix.flat, out.flat
+    for i in range(matrix.size):
         value = standard[i]
         size = abs(value) * f32(1 / BEND)
         bent = f32(BEND) * log(size + np.sqrt(size * size + f32(1)))

@@ -6,6 +6,7 @@ there by a generalised Pareto tail (Pickands, 1975). A wide empty stretch betwee
 of values is a hole: two more tails, which face each other.
 """
 
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -25,7 +26,7 @@ from stream_iforest.forest.profile.tail_fit import (
     fit_sides,
 )
 from stream_iforest.forest.profile.wander import wander
-from stream_iforest.kernel import inlined, kernel
+from stream_iforest.kernel import frugal, inlined
 from stream_iforest.records import Floats, Floats32
 
 f32 = np.float32
@@ -33,7 +34,7 @@ f32 = np.float32
 HIGH = 2.5  # a surprise, after the discount for the number of signals
 
 
-class Tails(Struct, frozen=True):
+class Tails(Struct, frozen=True, dict=True):
     sides: Floats32  # (signals, low and high, parameters)
     holes: Floats32  # (holes, [signal, start, end, rate at start, rate at end, surprise at both])
     usual: Floats32  # (signals, 2): the 1st and 99th percentiles
@@ -71,20 +72,22 @@ class Tails(Struct, frozen=True):
         tails.sides[:, 0, RATE] = 0
         return tails
 
-    def surprise(self, signals: Floats32, peak: Floats32) -> Floats32:
-        """The surprise of each value, 0 where it is missing.
-
-        Also raises `peak` to each event's greatest surprise, less what this many signals, with
-        two sides each, give by chance.
-        """
-        surprise = np.empty_like(signals)
-        _surprise(signals, self.sides, self.holes, self.tempers, surprise, peak)
+    def surprise(self, signals: Floats32) -> Floats32:
+        """The surprise of each value, 0 where it is missing."""
+        surprise, peak = np.empty_like(signals), np.zeros(signals.shape[1], np.float32)
+        fill_surprise(signals, *self.arrays, surprise, peak)
         return surprise
+
+    def raise_surprise(self, signals: Floats32, peak: Floats32) -> None:
+        fill_surprise(signals, *self.arrays, np.empty((1, len(peak)), np.float32), peak)
+
+    @cached_property
+    def arrays(self) -> tuple[Floats32, Floats32, Floats32]:
+        return self.sides, self.holes, self.tempers
 
     def excess(self, signals: Floats32) -> Floats32:
         """By how much the surprise of each value, with the same discount, exceeds HIGH."""
-        surprise = self.surprise(signals, np.zeros(signals.shape[1], np.float32))
-        return surprise - f32(HIGH + np.log10(max(2 * len(signals) - 1, 1)))
+        return self.surprise(signals) - f32(HIGH + np.log10(max(2 * len(signals) - 1, 1)))
 
 
 @inlined
@@ -92,8 +95,8 @@ def _pareto(excess: np.float32, shape: np.float32) -> np.float32:
     return f32(log(f32(1) + shape * excess) * f32(0.4342944819) / shape)
 
 
-@kernel
-def _surprise(
+@frugal
+def fill_surprise(
     signals: Floats32,
     sides: Floats32,
     holes: Floats32,
@@ -101,10 +104,15 @@ def _surprise(
     surprise: Floats32,
     peak: Floats32,
 ) -> None:
+    """Also raise `peak` to each event's greatest surprise, less what so many get by chance.
+
+    When only that is wanted, `surprise` may be one row.
+    """
     hole, less = 0, f32(np.log10(2 * len(signals) - 1))
     limit = f32(HIGH) + less
     for signal in range(len(signals)):
-        values, out, median = signals[signal], surprise[signal], sides[signal, 0, MEDIAN]
+        values, out = signals[signal], surprise[min(signal, len(surprise) - 1)]
+        median = sides[signal, 0, MEDIAN]
         low, high = sides[signal, 0], sides[signal, 1]
         bodies, edges = (low[BODY], high[BODY]), (low[EDGE], high[EDGE])
         body_slopes = low[BODY_SLOPE], high[BODY_SLOPE]
@@ -120,7 +128,7 @@ def _surprise(
             out[i] = (
                 in_body * (body_slopes[1] if up else body_slopes[0])
                 + (to_edge - in_body) * (shoulder_slopes[1] if up else shoulder_slopes[0])
-                + _pareto(excess, shapes[1] if up else shapes[0])
+                + (_pareto(excess, shapes[1] if up else shapes[0]) if excess > 0 else f32(0))
             )
         while hole < len(holes) and holes[hole, 0] == signal:
             start, end, rim = holes[hole, 1], holes[hole, 2], holes[hole, 5]

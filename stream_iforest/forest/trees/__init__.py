@@ -7,6 +7,7 @@
 True
 """
 
+import math
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -18,10 +19,9 @@ from msgspec.structs import replace
 from stream_iforest.forest.trees.growing import grow_trees
 from stream_iforest.forest.trees.nodes import Indexes, Ints32, Links, average_length, link
 from stream_iforest.forest.trees.programs import plane_program, ranked_program
-from stream_iforest.forest.trees.ranks import ROWS
 from stream_iforest.forest.trees.sweeping import sweep_planes, sweep_ranks
-from stream_iforest.forest.trees.units import Rows, choose_units
 from stream_iforest.forest.trees.walking import walk
+from stream_iforest.forest.units import Rows, contiguous, in_tiles, rough_units, to_columns
 from stream_iforest.records import Floats, Floats32
 
 FEWEST_SWEPT = 32  # a sweep costs as much for one row as for a tile
@@ -60,12 +60,13 @@ class Forest(Struct, frozen=True, dict=True, eq=False, tag=True):
         column_weights: Floats | None = None,
         max_columns: int | None = None,
         bootstrap: bool = False,
+        units: Floats | None = None,
     ) -> Self:
         """Grow each tree on `sample_size` rows (all, if there are fewer) and `max_columns` columns.
 
         A node draws among the columns that vary in it, in proportion to `column_weights`.
         """
-        rows = _contiguous(rows)
+        rows = contiguous(rows)
         count, width = rows.shape
         if not count or not width:
             raise ValueError(f"a forest cannot grow on {count} rows of {width} columns")
@@ -74,8 +75,7 @@ class Forest(Struct, frozen=True, dict=True, eq=False, tag=True):
         weights = np.ones(width) if column_weights is None else np.asarray(column_weights, float)
         candidates = np.flatnonzero(weights > 0)
         weights = weights / weights[candidates].max(initial=np.finfo(float).tiny)
-        units = np.empty((width, 2))
-        choose_units(rows, units)
+        units = rough_units(rows) if units is None else units
 
         room = trees * 2 * min(size, 2**depth)
         nodes = np.empty(room, np.uint32), np.empty(room, np.float32), np.empty(room, np.int32)
@@ -100,22 +100,32 @@ class Forest(Struct, frozen=True, dict=True, eq=False, tag=True):
 
     def path_length(self, rows: Rows, height_limit: int | None = None) -> Floats:
         """Each row's mean path length. `height_limit` is the 2012 paper's hlim."""
-        forest, rows = self.pruned(height_limit), self._checked(rows)
-        return forest._walk(rows, None) if len(rows) < FEWEST_SWEPT else forest._sweep(rows)
+        forest = self.pruned(height_limit)
+        return in_tiles(lambda some: forest.lengths_of(self._columns(some)), rows)
+
+    def lengths_of(self, columns: Floats32, missing: float = math.nan) -> Floats:
+        """`path_length` of (columns, events) in the forest's units, with NaN read as `missing`."""
+        means = np.empty(columns.shape[1])
+        if len(means) < FEWEST_SWEPT or self._program is None:
+            self._walk(columns, missing, means, None)
+        else:
+            sweep: Callable[..., None] = sweep_planes if self.oblique else sweep_ranks
+            sweep(columns, missing, means, self.trees, self._height, *self._program)
+        return means
 
     def score(self, mean_lengths: Floats) -> Floats:
         """The papers' s, in (0, 1]: higher is stranger. A forest of one row gives 0.5."""
         if not self.average_length:
             return np.full_like(mean_lengths, 0.5)
-        return np.exp2(mean_lengths / -self.average_length)
+        return np.exp2(mean_lengths / self._halving)
 
-    def contributions(self, rows: Rows, height_limit: int | None = None) -> Floats:
+    def contributions(self, rows: Rows) -> Floats:
         """By how many edges each column shortens each row's path, as (rows, columns).
 
         A row's contributions sum to `average_length` less its path length.
         """
         shortenings = np.zeros(rows.shape)
-        self.pruned(height_limit)._walk(self._checked(rows), shortenings)
+        self._walk(self._columns(rows), math.nan, np.empty(len(rows)), shortenings)
         return shortenings
 
     def shares(self, rows: Rows) -> Floats:
@@ -140,27 +150,21 @@ class Forest(Struct, frozen=True, dict=True, eq=False, tag=True):
             )
         return self._prunings[height]
 
-    def _checked(self, rows: Rows) -> Rows:
+    def _columns(self, rows: Rows) -> Floats32:
         if rows.ndim != 2 or rows.shape[1] != len(self.units):
             raise ValueError(f"expected rows of {len(self.units)} columns, not {rows.shape}")
-        return _contiguous(rows)
+        return to_columns(rows, self.units)
 
-    def _walk(self, rows: Rows, shortenings: Floats | None) -> Floats:
+    def _walk(
+        self, columns: Floats32, missing: float, means: Floats, shortenings: Floats | None
+    ) -> None:
+        room = np.empty(2 * len(columns) + self.trees, np.float32)
+        walk(columns, missing, means, room, shortenings, *self._walked)
+
+    @cached_property
+    def _walked(self) -> tuple[Any, ...]:
         roots, children, _, lengths = self._links
-        means = np.empty(len(rows))
-        walk(
-            np.ascontiguousarray(rows), self.units, self.columns, self.thresholds, self.planes,
-            roots, children, lengths, self._height, means, shortenings,
-        )  # fmt: skip
-        return means
-
-    def _sweep(self, rows: Rows) -> Floats:
-        if self._program is None:
-            return self._walk(rows, None)
-        totals = np.zeros(len(rows) + ROWS)
-        sweep: Callable[..., None] = sweep_planes if self.oblique else sweep_ranks
-        sweep(rows, self.units, *self._program, self._height, totals)
-        return totals[: len(rows)] / self.trees
+        return self.columns, self.thresholds, self.planes, roots, children, lengths, self._height
 
     @cached_property
     def _links(self) -> Links:
@@ -169,6 +173,11 @@ class Forest(Struct, frozen=True, dict=True, eq=False, tag=True):
         links = Links(roots, children, np.empty(count, np.int32), np.empty(count, np.float32))
         link(self.thresholds, self.sizes, links)
         return links
+
+    @cached_property
+    def _halving(self) -> Floats:
+        """numpy takes an array more quickly than a float."""
+        return np.array(-self.average_length)
 
     @cached_property
     def _height(self) -> int:
@@ -193,8 +202,3 @@ class SciForest(Forest, frozen=True):
     """
 
     oblique: ClassVar[bool] = True
-
-
-def _contiguous(rows: Rows) -> Rows:
-    """Either order will do, but numba would compile each kernel again for a strided view."""
-    return rows if rows.flags.forc else np.ascontiguousarray(rows)

@@ -8,7 +8,7 @@ from numpy.random import Generator
 from stream_iforest.forest.trees.nodes import SLOPE, Indexes, Ints32
 from stream_iforest.forest.trees.planes import best_plane
 from stream_iforest.forest.trees.sampling import draw_column, draw_rows, draw_subset, prefetch_rows
-from stream_iforest.forest.trees.units import Rows
+from stream_iforest.forest.units import Rows
 from stream_iforest.kernel import inlined, kernel
 from stream_iforest.records import Codes, Flags, Floats, Floats32, Ints
 

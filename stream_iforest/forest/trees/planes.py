@@ -7,7 +7,7 @@ from numpy.random import Generator
 
 from stream_iforest.forest.trees.nodes import PARTNER, REACH, SLOPE
 from stream_iforest.forest.trees.sampling import draw_column
-from stream_iforest.forest.trees.units import Rows
+from stream_iforest.forest.units import Rows
 from stream_iforest.kernel import kernel
 from stream_iforest.records import Codes, Floats, Floats32, Ints
 

@@ -4,13 +4,13 @@ A tree is the expression `light if value <= threshold else heavy`, nested. Its s
 reverse preorder, evaluate that expression from the leaves up.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from stream_iforest.forest.trees.nodes import HEAVY, LIGHT, PARTNER, REACH, SLOPE, Indexes, Links
-from stream_iforest.forest.trees.ranks import Cuts, rank_splits
+from stream_iforest.forest.trees.ranks import rank_splits
 from stream_iforest.records import Floats32, Ints
 
 Steps = NDArray[Any]
@@ -24,6 +24,8 @@ RANKED_STEP = np.dtype(
     align=True,
 )
 MOST_LEAVES = 256
+LENGTH_UNIT = 2.0**-23  # a float32 path length is a whole number of these
+GROUP = 4  # trees whose leaves are looked up together
 # Compares projections and yields a path length.
 PLANE_STEP = np.dtype(
     [(name, "u4") for name in ("kind", "column", "partner")]
@@ -32,15 +34,13 @@ PLANE_STEP = np.dtype(
 )
 
 
-class Leaves(NamedTuple):
-    lengths: Floats32
-    firsts: Ints  # where each tree's leaves start, in the program's order of trees
-
-
 def ranked_program(
     columns: Indexes, thresholds: Floats32, links: Links, width: int
-) -> tuple[Steps, Cuts, Leaves] | None:
-    """None for trees with too many leaves: visiting them all would not beat a walk anyway."""
+) -> tuple[Any, ...] | None:
+    """The arguments of `sweep_ranks` that describe the trees.
+
+    None for trees with too many leaves: visiting them all would not beat a walk anyway.
+    """
     is_leaf = np.isnan(thresholds)
     leaves = np.flatnonzero(is_leaf)
     firsts = np.searchsorted(leaves, links.roots)
@@ -53,7 +53,10 @@ def ranked_program(
     cuts, steps["column"], steps["threshold"] = rank_splits(
         columns[nodes], thresholds[nodes], width
     )
-    return steps, cuts, Leaves(links.lengths[leaves], firsts[::-1].copy())
+    # Trees that add nothing make up whole groups.
+    lengths = np.append(links.lengths[leaves] / LENGTH_UNIT, np.zeros(MOST_LEAVES))
+    firsts = np.append(firsts[::-1], np.full(-len(firsts) % GROUP, len(leaves)))
+    return steps, lengths.astype(np.uint32), firsts, *cuts
 
 
 def plane_program(columns: Indexes, thresholds: Floats32, links: Links, planes: Floats32) -> Steps:

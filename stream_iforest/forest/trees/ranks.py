@@ -12,15 +12,15 @@ from numpy.typing import NDArray
 
 from stream_iforest.forest import lanes
 from stream_iforest.forest.trees.nodes import Indexes
-from stream_iforest.forest.trees.units import Rows, read_column
-from stream_iforest.kernel import inlined, kernel
-from stream_iforest.records import Floats, Floats32, Ints
+from stream_iforest.kernel import frugal, inlined
+from stream_iforest.records import Floats32, Ints
 
 ROWS = lanes.BYTES  # of a tile
 QUARTER = ROWS // 4  # the rows in a vector of float32
 BAND = 254  # cuts, so ranks from -TOP to TOP, which no threshold reaches
 TOP = 127
-PIVOTS = 32  # so many comparisons cost about as much as the gathers that they spare
+PIVOTS = 64  # so many comparisons cost about as much as the gathers that they spare
+_RANK = np.int32(0)
 
 
 class Cuts(NamedTuple):
@@ -51,17 +51,25 @@ def rank_splits(columns: Indexes, thresholds: Floats32, width: int) -> tuple[Cut
     return Cuts(values, starts, counts, int(bands.sum())), vectors, limits
 
 
-@kernel
-def fill_ranks(tile: NDArray[Any], rows: Rows, units: Floats, cuts: Cuts) -> None:
-    """Fill `tile` from at most ROWS rows. A missing value is TOP in both directions."""
-    values, ranks = lanes.allocate(4, np.float32), lanes.allocate(5, np.int32)
-    raw = np.empty(ROWS, rows.dtype)
-    quarters = (len(rows) + QUARTER - 1) // QUARTER
+@inlined
+def read_values(source: Floats32, missing: np.float32, values: Floats32) -> None:
+    for lane in range(len(source)):
+        values[lane] = missing if np.isnan(source[lane]) else source[lane]
+
+
+@frugal
+def fill_ranks(
+    tile: NDArray[Any], columns: Floats32, start: int, missing: np.float32, cuts: Cuts
+) -> None:
+    """Fill `tile` from at most ROWS events. A value that stays NaN is TOP in both directions."""
+    values, ranks = lanes.on_stack(ROWS, columns), lanes.on_stack(ROWS, _RANK)
+    values.fill(0)
+    quarters = (min(ROWS, columns.shape[1] - start) + QUARTER - 1) // QUARTER
     place = np.uint64(0)
-    for column in range(len(units)):
+    for column in range(len(columns)):
         count = cuts.counts[column]
         if count:
-            read_column(rows, column, units, raw, values)
+            read_values(columns[column, start : start + ROWS], missing, values)
             _search(values, quarters, cuts.values, cuts.starts[column], count, ranks)
         for first in range(0, count, BAND):
             middle = np.int32(first + TOP)
@@ -76,12 +84,12 @@ def fill_ranks(tile: NDArray[Any], rows: Rows, units: Floats, cuts: Cuts) -> Non
 def _search(
     values: Floats32, quarters: int, cuts: Floats32, start: int, count: int, ranks: NDArray[Any]
 ) -> None:
-    """Count evenly spaced pivots below each value, then bisect. The fifth of `ranks` stays 0."""
+    """Count evenly spaced pivots below each value, then bisect."""
     stride = 1
     while stride * PIVOTS < count:
         stride *= 2
     for quarter in range(quarters):
-        value, rank = lanes.load(values, quarter), lanes.load(ranks, 4)
+        value, rank = lanes.load(values, quarter), lanes.filled(_RANK)
         for pivot in range(start + stride - 1, start + count, stride):
             rank = lanes.add_where_above(rank, np.int32(stride), value, cuts[np.uint64(pivot)])
         lanes.store(ranks, quarter, rank)

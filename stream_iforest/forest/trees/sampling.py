@@ -4,7 +4,7 @@ import numpy as np
 from numpy.random import Generator
 
 from stream_iforest.forest import lanes
-from stream_iforest.forest.trees.units import Rows, in_units
+from stream_iforest.forest.units import Rows, in_units
 from stream_iforest.kernel import inlined
 from stream_iforest.records import Codes, Flags, Floats, Floats32, Ints
 
@@ -66,10 +66,10 @@ def draw_column(
     while varying:
         place = _draw_weighted(rng, weights, candidates, varying)
         column = candidates[place]
-        scale, shift = units[column, 0], units[column, 1]
+        half_centre, factor = units[column, 0], units[column, 1]
         low, high = np.float32(np.inf), np.float32(-np.inf)
         for i in range(len(members)):
-            values[i] = value = in_units(rows[members[i], np.uint64(column)], scale, shift)
+            values[i] = value = in_units(rows[members[i], np.uint64(column)], half_centre, factor)
             low = value if value < low else low
             high = value if value > high else high
         if low < high:

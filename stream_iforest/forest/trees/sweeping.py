@@ -11,53 +11,87 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_iforest.forest import lanes
-from stream_iforest.forest.trees.programs import HEAVY_LEAF, LIGHT_LEAF, ROOT, Leaves, Steps
-from stream_iforest.forest.trees.ranks import QUARTER, ROWS, Cuts, fill_ranks
-from stream_iforest.forest.trees.units import Rows, read_column
+from stream_iforest.forest.trees.nodes import Indexes
+from stream_iforest.forest.trees.programs import (
+    GROUP,
+    HEAVY_LEAF,
+    LENGTH_UNIT,
+    LIGHT_LEAF,
+    ROOT,
+    Steps,
+)
+from stream_iforest.forest.trees.ranks import QUARTER, ROWS, Cuts, fill_ranks, read_values
 from stream_iforest.kernel import inlined, kernel
-from stream_iforest.records import Floats
+from stream_iforest.records import Floats, Floats32, Ints
 
 Vectors = NDArray[Any]
 
 
 @kernel
 def sweep_ranks(
-    rows: Rows, units: Floats, steps: Steps, cuts: Cuts, leaves: Leaves, height: int, totals: Floats
+    columns: Floats32,
+    missing: float,
+    means: Floats,
+    trees: int,
+    height: int,
+    steps: Steps,
+    lengths: Indexes,
+    first_leaves: Ints,
+    *cuts: Any,
 ) -> None:
-    """Add each row's path lengths to `totals`, which has room for whole tiles."""
-    tile, stack = lanes.allocate(2 * cuts.bands, np.int8), lanes.allocate(height + 1, np.int8)
-    numbers, lengths = lanes.allocate(4, np.int32), lanes.allocate(4, np.float32)
-    for first in range(0, len(rows), ROWS):
-        fill_ranks(tile, rows[first : first + ROWS], units, cuts)
-        part, place = totals[first : first + ROWS], 0
-        for first_leaf in leaves.firsts:
-            place = _run_tree(tile, steps, None, place, stack)
-            for lane in range(ROWS):
-                numbers[lane] = np.uint8(stack[lane])
-            for quarter in range(4):
-                found = lanes.gather(leaves.lengths, first_leaf, lanes.load(numbers, quarter))
-                lanes.store(lengths, quarter, found)
-            for lane in range(ROWS):
-                part[lane] += lengths[lane]
+    """Fill `means` with each event's mean path length. NaN is read as `missing`."""
+    tile, stack = lanes.allocate(2 * cuts[-1], np.int8), lanes.allocate(height + 1, np.int8)
+    found, totals = lanes.allocate(GROUP, np.int8), np.empty(ROWS, np.uint64)
+    for first in range(0, len(means), ROWS):
+        fill_ranks(tile, columns, first, np.float32(missing), Cuts(*cuts))
+        part, place = means[first : first + ROWS], 0
+        totals.fill(0)
+        for group in range(0, trees, GROUP):
+            for tree in range(min(GROUP, trees - group)):
+                place = _run_tree(tile, steps, None, place, stack)
+                lanes.store(found, tree, lanes.load(stack, 0))
+            _add_lengths(found, lengths, first_leaves[group:], totals[: len(part)])
+        for lane in range(len(part)):
+            part[lane] = totals[lane] * LENGTH_UNIT / trees
+
+
+@inlined
+def _add_lengths(found: Vectors, lengths: Indexes, first_leaves: Ints, totals: Vectors) -> None:
+    a, b = lengths[first_leaves[0] :], lengths[first_leaves[1] :]
+    c, d = lengths[first_leaves[2] :], lengths[first_leaves[3] :]
+    for lane in range(len(totals)):
+        total = np.uint64(a[np.uint8(found[lane])]) + b[np.uint8(found[lane + ROWS])]
+        total += (
+            np.uint64(c[np.uint8(found[lane + 2 * ROWS])]) + d[np.uint8(found[lane + 3 * ROWS])]
+        )
+        totals[lane] += total
 
 
 @kernel
-def sweep_planes(rows: Rows, units: Floats, steps: Steps, height: int, totals: Floats) -> None:
+def sweep_planes(
+    columns: Floats32, missing: float, means: Floats, trees: int, height: int, steps: Steps
+) -> None:
     """As `sweep_ranks`, for a SCiForest."""
-    tile, stack = lanes.allocate(2 * len(units), np.float32), lanes.allocate(height + 1, np.float32)
-    raw, values = np.empty(QUARTER, rows.dtype), np.zeros(QUARTER, np.float32)
-    for first in range(0, len(rows), QUARTER):
-        some = rows[first : first + QUARTER]
-        for column in range(len(units)):
-            read_column(some, column, units, raw, values)
+    tile, stack = (
+        lanes.allocate(2 * len(columns), np.float32),
+        lanes.allocate(height + 1, np.float32),
+    )
+    tile.fill(0)
+    stack.fill(0)
+    for first in range(0, len(means), QUARTER):
+        for column in range(len(columns)):
             both = tile[2 * column * QUARTER :]
+            read_values(columns[column, first : first + QUARTER], np.float32(missing), both)
             for lane in range(QUARTER):
-                both[lane], both[QUARTER + lane] = values[lane], -values[lane]
-        part, place = totals[first : first + QUARTER], 0
-        while place < len(steps):
+                both[QUARTER + lane] = -both[lane]
+        part, place = means[first : first + QUARTER], 0
+        part.fill(0)
+        for _ in range(trees):
             place = _run_tree(tile, steps, True, place, stack)
-            for lane in range(QUARTER):
+            for lane in range(len(part)):
                 part[lane] += stack[lane]
+        for lane in range(len(part)):
+            part[lane] /= trees
 
 
 @inlined

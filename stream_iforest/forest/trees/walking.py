@@ -3,15 +3,17 @@
 import numpy as np
 
 from stream_iforest.forest.trees.nodes import PARTNER, REACH, SLOPE, Indexes
-from stream_iforest.forest.trees.units import Rows, in_units
-from stream_iforest.kernel import kernel
+from stream_iforest.kernel import frugal
 from stream_iforest.records import Floats, Floats32
 
 
-@kernel
+@frugal
 def walk(
-    rows: Rows,
-    units: Floats,
+    events: Floats32,
+    missing: float,
+    means: Floats,
+    values: Floats32,
+    shortenings: Floats | None,
     columns: Indexes,
     thresholds: Floats32,
     planes: Floats32 | None,
@@ -19,19 +21,17 @@ def walk(
     children: Indexes,
     lengths: Floats32,
     height: int,
-    means: Floats,
-    shortenings: Floats | None,
 ) -> None:
-    """Fill `means` with each row's mean path length. No tree is higher than `height`.
+    """Fill `means` with the mean path length of each of `events`, given as (columns, events).
 
     All trees take each step together and without a branch, so that their loads overlap.
     `shortenings` (rows, columns) is credited, at each step, with the fall in the expected length.
+    `values` is room for two of each column and one of each tree.
     """
-    values = np.empty(2 * len(units), np.float32)
-    places = np.empty(len(roots), np.uint32)
-    for row in range(len(rows)):
-        for column in range(len(units)):
-            value = in_units(rows[row, column], units[column, 0], units[column, 1])
+    places = values[2 * len(events) :].view(np.uint32)
+    for row in range(len(means)):
+        for column in range(len(events)):
+            value = np.float32(missing) if np.isnan(events[column, row]) else events[column, row]
             values[2 * column], values[2 * column + 1] = value, -value
         for tree in range(len(roots)):
             places[tree] = roots[tree]
