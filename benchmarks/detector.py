@@ -6,79 +6,107 @@ scores and learns as many plain numbers.
 
 import json
 from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
 from itertools import repeat
 from statistics import mean
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import rcf3
 from river import anomaly, preprocessing
 
 from benchmarks.race import Contender, Plan, each, race, split, timed
 from benchmarks.table import Row
-from benchmarks.workloads import BATCHES, PLAIN, WARM, WORKLOADS, Workload, as_array, as_dicts
+from benchmarks.workloads import (
+    BATCHES,
+    PLAIN,
+    WARM,
+    WORKLOADS,
+    Workload,
+    as_array,
+    as_dicts,
+    nested,
+)
 from stream_iforest import Detector
 
-ROUNDS = 3
-TURN = {1: 2000, 100: 10_000, 10_000: 10_000}  # events, by batch: enough to meet rebuilds
+DEFAULT, CATEGORIES = "default forest", "categories"  # an array holds no category
 RCF3, RIVER, SCALED = "rcf3", "River", "River, scaled"
-PEER_WARM = 2500  # past the windows of both
+PEER_WARM, PEER_TURN = 2500, 2000  # events: past the windows of both; and in a turn
+
+
+class Length(NamedTuple):
+    """Of a race. It must be long enough to meet the rebuilds, which come ever more rarely."""
+
+    rounds: int
+    singly: int  # events in a turn, when they come one at a time
+    batched: int
+
+    def scaled(self, plan: Plan) -> "Length":
+        return Length(plan.count(self.rounds), plan.count(self.singly), self.batched)
+
+    def stream(self, workload: Workload, fields: int, seed: int) -> pa.Table:
+        return workload.table(fields, WARM + self.rounds * max(self.singly, self.batched), seed)
 
 
 def rows(plan: Plan) -> Iterator[Row]:
+    others = [name for name in WORKLOADS if name not in (DEFAULT, CATEGORIES)]
     for fields in plan.widths:
-        yield from _arrays(plan, fields)
-        yield from _dicts(plan, fields)
-        yield _snapshot(plan, fields)
+        for row in _arrays([DEFAULT], Length(5, 2000, 20_000).scaled(plan), fields, plan.seed):
+            yield replace(row, factor=4)
+        yield from _arrays(others, Length(2, 400, 10_000).scaled(plan), fields, plan.seed)
+        yield from _dicts(Length(3, 2000, 10_000).scaled(plan), fields, plan.seed)
+        yield _snapshot(fields, plan.seed)
 
 
-def _arrays(plan: Plan, fields: int) -> Iterator[Row]:
-    turns: dict[Any, Contender] = {RCF3: _rcf3(plan, fields)}
-    for feature, workload in WORKLOADS.items():
-        if not workload.mixed:
-            table = _stream(plan, workload, fields)
-            events, settings = as_array(table), _by_column(workload.settings, table)
-            for batch, turn in _ours(plan, Detector(**settings), events[:WARM], events[WARM:]):
-                turns[feature, batch] = turn
-    costs = race(turns, plan.count(ROUNDS), mean)
+def _arrays(features: list[str], length: Length, fields: int, seed: int) -> Iterator[Row]:
+    lists = as_array(_peer_stream(length, fields, seed)).tolist()
+    score = _online_forest(lists[:PEER_WARM]).update_and_score
+    turns: dict[Any, Contender] = {RCF3: _turns(score, lists[PEER_WARM:], PEER_TURN, 1)}
+    for feature in features:
+        table = length.stream(WORKLOADS[feature], fields, seed)
+        detector = Detector(**_by_column(WORKLOADS[feature].settings, table))
+        turns |= _ours(feature, length, detector, *np.split(as_array(table), [WARM]))
+    costs = race(turns, length.rounds, mean)
     peer = {RCF3: costs.pop(RCF3)}
     for (feature, batch), cost in costs.items():
-        factor = 4 if WORKLOADS[feature] is PLAIN else None
-        yield Row("`Detector`, arrays", feature, batch, fields, cost, peer, factor=factor)
+        yield Row("`Detector`, arrays", feature, batch, fields, cost, peer)
 
 
-def _dicts(plan: Plan, fields: int) -> Iterator[Row]:
+def _dicts(length: Length, fields: int, seed: int) -> Iterator[Row]:
+    trees, dicts = (
+        partial(anomaly.HalfSpaceTrees, seed=0),
+        as_dicts(_peer_stream(length, fields, seed)),
+    )
     turns: dict[Any, Contender] = {
-        RIVER: _river(plan, fields, anomaly.HalfSpaceTrees(seed=0)),
-        SCALED: _river(plan, fields, preprocessing.MinMaxScaler() | anomaly.HalfSpaceTrees(seed=0)),
+        RIVER: _river(trees(), dicts),
+        SCALED: _river(preprocessing.MinMaxScaler() | trees(), dicts),
     }
-    for feature in "default forest", "categories":
-        table = _stream(plan, WORKLOADS[feature], fields)
-        for batch, turn in _ours(plan, Detector(), table[:WARM], as_dicts(table[WARM:])):
-            turns[feature, batch] = turn
-    costs, interface = race(turns, plan.count(ROUNDS), mean), "`Detector`, dicts"
+    for feature in DEFAULT, CATEGORIES:
+        table = length.stream(WORKLOADS[feature], fields, seed)
+        turns |= _ours(feature, length, Detector(), nested(table[:WARM]), as_dicts(table[WARM:]))
+    costs, row = race(turns, length.rounds, mean), partial(Row, "`Detector`, dicts")
     bare, scaled = {RIVER: costs.pop(RIVER)}, {SCALED: costs.pop(SCALED)}
     for (feature, batch), cost in costs.items():
-        held = (feature, batch) == ("default forest", 1)
-        yield Row(interface, feature, batch, fields, cost, bare, factor=1 if held else None)
+        held = (feature, batch) == (DEFAULT, 1)
+        yield row(feature, batch, fields, cost, bare, factor=1 if held else None)
         if held:
-            yield Row(interface, "the same, beside a scaler", 1, fields, cost, scaled, factor=1)
+            yield row(
+                "the same, beside the scaler that River needs", 1, fields, cost, scaled, factor=1
+            )
 
 
-def _snapshot(plan: Plan, fields: int) -> Row:
-    past = as_array(_stream(plan, PLAIN, fields)[:WARM])
+def _snapshot(fields: int, seed: int) -> Row:
+    past = as_array(PLAIN.table(fields, WARM, seed))
     (detector := Detector()).process(past)
     peer = _online_forest(past[:PEER_WARM].tolist())
     turns = {
         "ours": timed(lambda it: it.from_bytes(it.to_bytes()), repeat(detector), 1),
         RCF3: timed(lambda it: it.from_json(it.to_json()), repeat(peer), 1),
     }
-    costs = race(turns, plan.count(ROUNDS, 2))
-    return Row("`Detector`", "a snapshot, saved and restored", "", fields, costs.pop("ours"), costs)
-
-
-def _stream(plan: Plan, workload: Workload, fields: int) -> pa.Table:
-    return workload.table(fields, WARM + plan.count(ROUNDS) * max(BATCHES), plan.seed)
+    costs = race(turns, 5)
+    return Row("`Detector`, arrays", "a save and restore", "", fields, costs.pop("ours"), costs)
 
 
 def _by_column(settings: dict[str, Any], table: pa.Table) -> dict[str, Any]:
@@ -89,20 +117,29 @@ def _by_column(settings: dict[str, Any], table: pa.Table) -> dict[str, Any]:
     return json.loads(text)
 
 
-def _ours(plan: Plan, detector: Detector, past: Any, fresh: Any) -> Iterator[tuple[int, Contender]]:
+def _ours(
+    feature: str, length: Length, detector: Detector, past: Any, fresh: Any
+) -> dict[tuple[str, int], Contender]:
+    """A twin of one warmed detector for each size of batch."""
     detector.process(past)
-    snapshot = detector.to_bytes()
-    Detector.from_bytes(snapshot).process(fresh[:1])  # loads what is left of the kernels
+    snapshot, turns = detector.to_bytes(), {}
+    for events in fresh[:1], fresh[1:101]:  # loads the kernels for few rows, and for alerts
+        detector.process(events)
     for batch in BATCHES:
-        count = plan.count(TURN[batch] // batch)
-        bare = batch == 1 and isinstance(fresh, list)  # a dict needs no list around it
-        process = Detector.from_bytes(snapshot).process
-        yield batch, _turns(process, fresh if bare else split(fresh, batch), count, batch)
+        # A dict needs no list around it.
+        batches = fresh if batch == 1 and isinstance(fresh, list) else split(fresh, batch)
+        count = length.singly if batch == 1 else length.batched // batch
+        turns[feature, batch] = _turns(Detector.from_bytes(snapshot).process, batches, count, batch)
+    return turns
 
 
 def _turns(call: Callable[[Any], object], batches: list[Any], count: int, batch: int) -> Contender:
     """Each turn is the next `count` batches."""
     return timed(each(call), split(batches, count), count * batch)
+
+
+def _peer_stream(length: Length, fields: int, seed: int) -> pa.Table:
+    return PLAIN.table(fields, PEER_WARM + length.rounds * PEER_TURN, seed)
 
 
 def _online_forest(past: list[list[float]]) -> rcf3.OnlineIForest:
@@ -111,23 +148,10 @@ def _online_forest(past: list[list[float]]) -> rcf3.OnlineIForest:
     return forest
 
 
-def _peer_stream(plan: Plan, fields: int) -> tuple[pa.Table, int]:
-    count = plan.count(TURN[1])
-    return PLAIN.table(fields, PEER_WARM + plan.count(ROUNDS) * count, plan.seed), count
-
-
-def _rcf3(plan: Plan, fields: int) -> Contender:
-    table, count = _peer_stream(plan, fields)
-    events = as_array(table).tolist()
-    return _turns(_online_forest(events[:PEER_WARM]).update_and_score, events[PEER_WARM:], count, 1)
-
-
-def _river(plan: Plan, fields: int, model: Any) -> Contender:
+def _river(model: Any, events: list[dict[str, float]]) -> Contender:
     def step(event: dict[str, float]) -> None:
         model.score_one(event)
         model.learn_one(event)
 
-    table, count = _peer_stream(plan, fields)
-    events = as_dicts(table)
-    each(model.learn_one)(events[:PEER_WARM])
-    return _turns(step, events[PEER_WARM:], count, 1)
+    each(step)(events[:PEER_WARM])
+    return _turns(step, events[PEER_WARM:], PEER_TURN, 1)

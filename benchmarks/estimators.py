@@ -1,8 +1,9 @@
 """Scoring and fitting on one thread, with 100 trees of 256 rows, beside the batch libraries."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
-from itertools import cycle, repeat
+from itertools import chain, cycle, repeat
 from typing import Any, NamedTuple
 
 import isotree
@@ -22,7 +23,13 @@ FRESH = 30_000  # other rows to score, or a branch predictor would learn the pat
 class Forest(NamedTuple):
     make: Callable[[], Any]
     method: str = "anomaly_score"
-    dtype: type = np.float64
+    dtype: type | None = None  # to which it would otherwise convert, inside the timing
+
+    def input(self, events: np.ndarray) -> np.ndarray:
+        return np.asarray(events, self.dtype)
+
+    def fit(self, events: np.ndarray) -> Any:
+        return self.make().fit(events)
 
 
 _isotree = partial(
@@ -43,52 +50,56 @@ FORESTS = {
 CLASSIC = "coniferest", "scikit-learn", "isotree"
 PEERS = {"classic forest": CLASSIC, "default forest": CLASSIC, "SCiForest": ["isotree's SCiForest"]}
 FACTORS = {"classic forest": 12, "default forest": 4, "SCiForest": 4}
-OFF = "classic forest", "default forest"  # also timed without AVX-512
+MAIN = "classic forest", "default forest"
 
 
 def rows(plan: Plan) -> Iterator[Row]:
     for fields in plan.widths:
-        past, fresh = _data(plan, fields)
-        for batch, costs in _scoring(plan, list(FORESTS), past, fresh):
-            for name in PEERS:
-                both = _with_peers(name, costs)
-                yield Row("Estimators", name, batch, fields, *both, factor=FACTORS[name])
-        fits = {
-            name: timed(lambda rows, make=make: make().fit(rows), repeat(past.astype(dtype)), 1)
-            for name, (make, _, dtype) in FORESTS.items()
-        }
-        costs = race(fits, plan.count(3))
-        for name in PEERS:
-            both, factor = _with_peers(name, costs), 1 if name == "classic forest" else None
-            yield Row("Estimators", f"{name}, a fit", len(past), fields, *both, factor=factor)
+        events = _events(plan, fields)
+        yield from _scoring(plan, PEERS, events, BATCHES)
+        for row in _scoring(plan, MAIN, events.astype(np.float32), BATCHES[-1:]):
+            yield replace(row, feature=f"{row.feature}, float32")
+        yield from _fitting(plan, events[:-FRESH])
 
 
 def rows_without_avx512(plan: Plan) -> Iterator[Row]:
     for fields in plan.widths:
-        for batch, costs in _scoring(plan, [*OFF, *CLASSIC], *_data(plan, fields)):
-            for name in OFF:
-                both = _with_peers(name, costs)
-                yield Row("Estimators", f"{name}, no AVX-512", batch, fields, *both)
+        for row in _scoring(plan, MAIN, _events(plan, fields), BATCHES):
+            yield replace(row, feature=f"{row.feature}, no AVX-512", factor=None)
 
 
-def _data(plan: Plan, fields: int) -> list[np.ndarray]:
-    table = PLAIN.table(fields, plan.count(ROWS, 1000) + FRESH, plan.seed)
-    return np.split(as_array(table), [-FRESH])
+def _events(plan: Plan, fields: int) -> np.ndarray:
+    return as_array(PLAIN.table(fields, plan.count(ROWS, 1000) + FRESH, plan.seed))
 
 
 def _scoring(
-    plan: Plan, names: list[str], past: np.ndarray, fresh: np.ndarray
-) -> Iterator[tuple[int, dict[str, float]]]:
-    scorers = {
-        name: getattr(FORESTS[name].make().fit(past), FORESTS[name].method) for name in names
-    }
-    for batch in BATCHES:
+    plan: Plan, ours: Collection[str], events: np.ndarray, batches: Sequence[int]
+) -> Iterator[Row]:
+    scorers = {}
+    for name in dict.fromkeys(chain(ours, *(PEERS[name] for name in ours))):
+        forest = FORESTS[name]
+        past, fresh = np.split(forest.input(events), [-FRESH])
+        scorers[name] = getattr(forest.fit(past), forest.method), fresh
+    for batch in batches:
         turns = {
-            name: timed(score, cycle(split(fresh.astype(FORESTS[name].dtype), batch)), batch, 0.01)
-            for name, score in scorers.items()
+            name: timed(score, cycle(split(fresh, batch)), batch, 0.01)
+            for name, (score, fresh) in scorers.items()
         }
-        yield batch, race(turns, plan.count(8, 2))
+        costs = race(turns, plan.count(8, 2))
+        for name in ours:
+            yield _row(name, batch, events, costs)
 
 
-def _with_peers(name: str, costs: dict[str, float]) -> tuple[float, dict[str, float]]:
-    return costs[name], {peer: costs[peer] for peer in PEERS[name]}
+def _fitting(plan: Plan, events: np.ndarray) -> Iterator[Row]:
+    turns = {name: timed(each.fit, repeat(each.input(events)), 1) for name, each in FORESTS.items()}
+    costs = race(turns, plan.count(3))
+    for name in PEERS:
+        factor = 1 if name == "classic forest" else None
+        yield replace(
+            _row(name, len(events), events, costs), feature=f"{name}, a fit", factor=factor
+        )
+
+
+def _row(name: str, batch: int, events: np.ndarray, costs: dict[str, float]) -> Row:
+    peers, fields = {peer: costs[peer] for peer in PEERS[name]}, events.shape[1]
+    return Row("Estimators", name, batch, fields, costs[name], peers, factor=FACTORS[name])

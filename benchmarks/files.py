@@ -2,6 +2,8 @@
 
 A peer reads the file with its format's fastest library, scores, and writes the scores. No peer has
 the other features, so those stand beside the peer's job on as many plain numbers.
+
+A small file has 2,000 rows. A large one has 100,000, or 10,000 of 300 fields.
 """
 
 import contextlib
@@ -118,16 +120,14 @@ CASES = {name: (name, PLAIN) for name in FORMATS} | {
 
 
 def rows(plan: Plan) -> Iterator[Row]:
-    list(_race(plan, list(CASES), 3, "", SMALL + 500, 1))  # loads the kernels and the libraries
+    list(_race(plan, list(CASES), 3, "", SMALL + 500))  # loads the kernels and the libraries
     for fields in plan.widths:
-        yield from _race(plan, list(FORMATS), fields, "small", SMALL, plan.count(2))
+        yield from _race(plan, list(FORMATS), fields, "small", SMALL)
         count = plan.count(min(LARGE, MOST_VALUES // fields), 2 * SMALL)
-        yield from _race(plan, list(CASES), fields, "large", count, 3 if plan.long else 1)
+        yield from _race(plan, list(CASES), fields, "large", count)
 
 
-def _race(
-    plan: Plan, features: list[str], fields: int, size: str, count: int, rounds: int
-) -> Iterator[Row]:
+def _race(plan: Plan, features: list[str], fields: int, size: str, count: int) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as scratch:
         paths = {
             name: _written(Path(scratch, name), *CASES[name], fields, count, plan.seed)
@@ -138,7 +138,7 @@ def _race(
             turns = {name: timed(ours, repeat(paths[name]), count) for name in names}
             for name, form in FORMATS.items():
                 turns[library, name] = timed(partial(theirs, form.read), repeat(paths[name]), count)
-            costs = race(turns, rounds)
+            costs = race(turns, 3 if plan.long else 1)
             for name in names:
                 form = CASES[name][0]
                 peer = {f"{FORMATS[form].library}, {library}": costs[library, form]}

@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow.parquet as pq
 
 from benchmarks.race import Plan
-from benchmarks.table import ABOUT_TEN, LEVEL, Row
+from benchmarks.table import ABOUT_TEN, LEVEL, TENTH, Row
 from benchmarks.workloads import PLAIN
 
 ROWS, LONG_ROWS = 7_500_000, 100_000_000
@@ -28,6 +28,7 @@ subprocess.run(sys.argv[1:], check=True)
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
 
+SCIKIT, TIME, MEMORY = "scikit-learn", "classic forest, wall time", "classic forest, memory"
 row = partial(Row, "`fit`, `score`, as processes")
 
 
@@ -40,23 +41,22 @@ def rows(plan: Plan) -> Iterator[Row]:
     _costs(plan, 3, 50_000, [])  # only the first start compiles
     for fields in plan.widths:
         count = plan.count(min(ROWS, MOST_VALUES // fields), 50_000)
-        peers = ["scikit-learn", "H2O"] if plan.long and fields == 30 else ["scikit-learn"]
-        (tenth, _), (ours, theirs) = (
-            _costs(plan, fields, count // 10, []),
-            _costs(plan, fields, count, peers),
-        )
-        for name, cost in theirs.items():
-            feature = "classic forest, wall time" + (" beside H2O" if name == "H2O" else "")
-            yield row(feature, count, fields, ours.seconds, {name: cost.seconds}, factor=4)
-        memory = {"scikit-learn": theirs["scikit-learn"].megabytes}
-        yield row("classic forest, memory", count, fields, ours.megabytes, memory, "MB")
-        growth = ours.seconds / tenth.seconds
+        long = plan.long and fields == 30
+        tenth, _ = _costs(plan, fields, count // 10, [])
+        ours, theirs = _costs(plan, fields, count, [SCIKIT, "H2O"] if long else [SCIKIT])
+        peer = theirs[SCIKIT]
+        yield row(TIME, count, fields, ours.seconds, {SCIKIT: peer.seconds}, factor=4)
+        yield row(MEMORY, count, fields, ours.megabytes, {SCIKIT: peer.megabytes}, "MB")
+        growth, fewer = ours.seconds / tenth.seconds, {TENTH: tenth.megabytes}
         yield row("10 times the rows", "", fields, growth, unit="times", limit=ABOUT_TEN)
-        if plan.long and fields == 30:
-            cost, _ = _costs(plan, fields, longer := plan.count(LONG_ROWS), [])
-            fewer = {f"{count:,} rows": ours.megabytes}
-            yield row("classic forest, wall time", longer, fields, cost.seconds)
-            yield row("classic forest, memory", longer, fields, cost.megabytes, fewer, "MB", LEVEL)
+        yield row("10 times the rows, memory", "", fields, ours.megabytes, fewer, "MB", LEVEL)
+        if long:
+            h2o = {"H2O": theirs["H2O"].seconds}
+            yield row(f"{TIME}, beside H2O", count, fields, ours.seconds, h2o, factor=4)
+            cost, _ = _costs(plan, fields, most := plan.count(LONG_ROWS), [])
+            rate = {f"ours, at the rate of {count:,}": ours.seconds * most / count}
+            yield row(TIME, most, fields, cost.seconds, rate, factor=1)
+            yield row(MEMORY, most, fields, cost.megabytes, unit="MB", limit=1000)
 
 
 def _costs(plan: Plan, fields: int, count: int, peers: list[str]) -> tuple[Cost, dict[str, Cost]]:

@@ -8,6 +8,7 @@ from typing import Literal
 WIDTHS = 3, 30, 300
 ABOUT_TEN = 12  # times the time, at most, for ten times the work
 LEVEL = 0.8  # the factor by which memory counts as level, as a stream grows
+TENTH = "a tenth of them"  # the peer of such a figure
 
 Unit = Literal["s", "MB", "%", "times"]
 
