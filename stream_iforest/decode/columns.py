@@ -9,6 +9,7 @@ from stream_iforest.decode.scalars.numbers import integer_code
 from stream_iforest.decode.scalars.text import float_cell, text_cell
 from stream_iforest.decode.scalars.times import WORDY, epoch_seconds, text_seconds, wordy_seconds
 from stream_iforest.kernel import kernel
+from stream_iforest.paths import KAFKA_KEY
 from stream_iforest.records import Bytes, Cells, Codes, Floats, Ints
 
 
@@ -25,6 +26,14 @@ def read_only(buffer: Bytes | bytes) -> Bytes:
 def key_at(buffer: Bytes, span: Ints) -> str | None:
     start, end = span.tolist()
     return str(buffer.data[start:end], "utf-8", "backslashreplace") if start >= 0 else None
+
+
+def fill_keys(cells: Cells, paths: tuple[str, ...], buffer: Bytes, keys: Ints) -> Cells:
+    """The same cells, with the Kafka keys in their column if `paths` asks for them."""
+    if KAFKA_KEY in paths:
+        spans = np.ascontiguousarray(keys)
+        fill_from_texts(read_only(buffer), spans, paths.index(KAFKA_KEY), *cells)
+    return cells
 
 
 @kernel
@@ -73,13 +82,14 @@ def packed(texts: Sequence[bytes]) -> tuple[Bytes, Ints]:
 
 
 def times_from_texts(
-    buffer: Bytes, spans: Ints, date_style: int, texts_at: Callable[[list[int]], list[str]]
+    buffer: Bytes, spans: Ints, date_style: int, read: Callable[[bytes], str] = bytes.decode
 ) -> Floats:
-    """From the last two columns of `spans`. `texts_at` gives some rows without any escapes."""
+    """From the last two columns of `spans`. `read` undoes the format's escapes."""
     times = np.empty(len(spans))
     if _fill_times(buffer, spans, date_style, times):
         rows = np.flatnonzero(times == WORDY)
-        texts, again = texts_at(rows.tolist()), np.empty(len(rows))
+        texts = [read(buffer[start:end].tobytes()) for start, end in spans[rows, -2:].tolist()]
+        again = np.empty(len(rows))
         _fill_times(*packed(list(map(str.encode, texts))), date_style, again)
         times[rows] = [
             wordy_seconds(text, date_style) if seconds == WORDY else seconds

@@ -27,17 +27,17 @@ def decode_with(
     tombstones, oversized = messages.values[:, 0] < 0, sizes > limits.MESSAGE_BYTES
     starts, ends = np.where((tombstones | oversized)[:, None], 0, messages.values - base).T.tolist()
     values: list[Any] = []
-    failures: dict[int, Unreadable] = {}
+    failures: dict[int, tuple[str, str]] = {}  # not the errors, whose tracebacks hold this frame
     for start, end in zip(starts, ends, strict=True):
         try:
             values.append(read(data[start:end]))
         except Unreadable as error:
-            failures[len(values)] = error
+            failures[len(values)] = error.cause, error.reason
             values.append([])  # a list is irregular, so `parts_of` is asked
 
     def parts_of(row: int) -> list[Part]:
         if oversized[row] or row in failures:
-            raise Unreadable(*limits.TOO_LARGE) if oversized[row] else failures[row]
+            raise Unreadable(*(limits.TOO_LARGE if oversized[row] else failures[row]))
         return object_parts([values[row]])
 
     buffer, spans = lines_of(values)

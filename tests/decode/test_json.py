@@ -8,7 +8,10 @@ from hypothesis import strategies as st
 
 from stream_iforest.decode import Decoder, limits
 from stream_iforest.decode.columns import packed
-from stream_iforest.decode.json import scan as json_scan
+from stream_iforest.decode.json.columns import leaf_columns
+from stream_iforest.decode.json.events import json_of
+from stream_iforest.decode.json.mending import Mending
+from stream_iforest.decode.json.scan import EVENT, IRREGULAR, scan
 from stream_iforest.paths import leaves
 from stream_iforest.records import UNUSABLE
 from tests.support.decoding import (
@@ -50,13 +53,21 @@ def node_at(event, path):
 def test_the_kernel_gives_the_cells_of_plain_python(rows, escaped, indent):
     paths = tuple({path: None for row in rows for path in [*leaves(row), *row, "absent"]})
     texts = [json.dumps(row, ensure_ascii=escaped, indent=indent) for row in rows]
-    assert not json_scan.scan(
-        *packed([text.encode() for text in texts]), (), unwrap=True
-    ).verdicts.any()
+    assert not scan(*packed([text.encode() for text in texts]), (), unwrap=True).verdicts.any()
     events = decode(texts, paths)
     assert_cells(events.cells(paths), [[node_at(row, path) for path in paths] for row in rows])
     assert_same_cells(decode(texts).cells(paths), events.cells(paths))
     assert everything(events) == [json.loads(text, parse_constant=lambda _: None) for text in texts]
+
+
+@given(st.lists(st.dictionaries(keys, values) | st.floats(), max_size=4), st.integers(0, 25))
+def test_leaf_columns_are_the_leaves_of_each_event(rows, before):
+    first = [{"id": 1, "a.b": "x", "skip": 2}] * before
+    events = decode(list(map(json.dumps, [*first, *rows, {"a": {"b": 2**70}, "value": None}])))
+    flat = list(map(leaves, everything(events)))
+    paths = {path for row in flat for path in row} - {"skip"}
+    found = leaf_columns(*json_of(events, np.arange(len(events))), lambda path: path != "skip")
+    assert found == {path: [row.get(path) for row in flat] for path in paths}
 
 
 SAMPLES = [
@@ -82,10 +93,37 @@ def is_regular(text):
 
 def test_the_kernel_accepts_exactly_what_python_does(rng):
     texts = list(mutated(rng, SAMPLES, FUZZ_ROUNDS))
-    verdicts = json_scan.scan(*packed(texts), (), unwrap=False).verdicts
-    assert 0.05 < np.mean(verdicts == json_scan.EVENT) < 0.95
+    verdicts = scan(*packed(texts), (), unwrap=False).verdicts
+    assert 0.05 < np.mean(verdicts == EVENT) < 0.95
     for text, verdict in zip(texts, verdicts, strict=True):
-        assert (verdict != json_scan.IRREGULAR) == is_regular(text), text
+        assert (verdict != IRREGULAR) == is_regular(text), text
+
+
+SEVERAL = [
+    b' [{"a":1,"t":5} , {"a":{"b":[{}]},"s":"{}"},-2.5e1] ',
+    b'{"a":1,"t":"2 Jan 2027"}\r\n{"a":"x"}{"a":NaN}\n',
+    b'\0\0\0\0\x07[{"before":{},"op":"d"},{"before":null,"after":{"a":1},"op":"c"}]',
+]
+
+
+def test_several_regular_events_never_reach_python(monkeypatch):
+    monkeypatch.delattr("stream_iforest.decode.json.events.json_parts")
+    events = decode([SEVERAL[0], "7", *SEVERAL[1:]])
+    assert places(events) == [(0, 0), (0, 1), (0, 2), (1, 0), (2, 0), (2, 1), (2, 2), (3, 1)]
+    assert events.skipped == 1
+
+
+def test_splitting_equals_reading_in_python(rng, monkeypatch):
+    samples = [*SEVERAL, SAMPLES[4].join([b"[", b"]"]), b'[{"a":"}"},{"a":"{"}]', b"[1,2]", b"[]"]
+    # The kernel passes any schema id, and Python only those below 2**24.
+    texts = [text for text in mutated(rng, samples, FUZZ_ROUNDS) if text[:1] != b"\0"]
+    batch, paths = messages([*samples, *texts]), ("a", "a.b.0", "value")
+    fast = Decoder(input_settings(time="t")).decode(batch, paths)
+    monkeypatch.setattr(Mending, "split", lambda _: None)
+    plain = Decoder(input_settings(time="t")).decode(batch, paths)
+    assert (places(fast), fast.skipped) == (places(plain), plain.skipped)
+    assert (everything(fast), fast.refusals) == (everything(plain), plain.refusals)
+    assert_same_cells([*fast.cells(paths), fast.times], [*plain.cells(paths), plain.times])
 
 
 def test_damaged_messages_harm_no_neighbour(rng):

@@ -60,6 +60,7 @@ def test_the_kernel_equals_the_library(rng, time):
         {},
         {"schema": None, "payload": {"a": 1}},
     ]
+    rows += [rows[:3], rows[28:33] * 4, rows[-3:], [rows[0], 5], [[rows[0]]], []]
     samples = [
         msgpack.packb(row, use_single_float=single) for row in rows for single in (False, True)
     ]

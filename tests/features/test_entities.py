@@ -7,7 +7,7 @@ import pytest
 
 from stream_iforest import Detector
 from stream_iforest.decode import Decoder
-from stream_iforest.decode.json.events import packed
+from stream_iforest.decode.columns import packed
 from stream_iforest.records import Messages
 from tests.features.streams import START, Run
 from tests.support.streams import rows_of

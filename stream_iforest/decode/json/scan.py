@@ -6,10 +6,20 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_iforest.decode import limits
-from stream_iforest.decode.json import walk as json_walk
 from stream_iforest.decode.json.framing import WIRE_HEADER
 from stream_iforest.decode.json.tokens import INVALID, skip_space, unescape
-from stream_iforest.decode.json.walk import ABSENT, ESCAPED, LITERAL, OBJECT, STRING, WHOLE, walk
+from stream_iforest.decode.json.walk import (
+    ABSENT,
+    ESCAPED,
+    LITERAL,
+    OBJECT,
+    PAST_DEPTH,
+    STRING,
+    WHOLE,
+    slot_table,
+    walk,
+    workspace,
+)
 from stream_iforest.decode.scalars.machine import (
     Word,
     address_of,
@@ -25,7 +35,7 @@ from stream_iforest.kernel import inlined, kernel
 from stream_iforest.paths import BARE_VALUE
 from stream_iforest.records import MISSING, UNUSABLE, Bytes, Cells, Codes, Floats, Ints
 
-# What a message turned out to be. IRREGULAR ones are for `framing` to mend or refuse.
+# What a message turned out to be. `mending` takes up all but the first.
 EVENT, SKIPPED, IRREGULAR, DECIMALS, NOT_AN_EVENT, TOO_LARGE, TOO_DEEP, TOO_WIDE = range(8)
 
 _ALWAYS_WANTED = ("schema", "payload", "op", "before", "after", "source", BARE_VALUE)
@@ -34,6 +44,7 @@ FIXED_SLOTS = _BARE + 1
 ENVELOPE_SLOTS = _PAYLOAD, _OP  # every envelope has one of them
 _CHANGES, _DELETES = tuple(map(spelled, "cru")), tuple(map(spelled, "dt"))
 _DECIMAL, _NULL, _NOTHING = map(spelled, ['Decimal"', "null", ""])
+_OPENERS = tuple(b"{[")
 _NOT_NUMBERS = tuple(map(spelled, ["", "null", "true", "false"]))
 
 
@@ -68,7 +79,7 @@ def plan(paths: tuple[str, ...], time: str | None) -> tuple[Ints, Ints]:
     """The table of wanted paths, and the slot of each of `paths` and then of the time, or -1."""
     wanted = dict.fromkeys((*_ALWAYS_WANTED, *paths, *([] if time is None else [time])))
     slots: dict[str | None, int] = {path: slot for slot, path in enumerate(wanted, _SCHEMA)}
-    table = json_walk.slot_table(list(wanted), _SCHEMA)
+    table = slot_table(list(wanted), _SCHEMA)
     return table, np.array([slots.get(path, -1) for path in (*paths, time)])
 
 
@@ -118,7 +129,7 @@ def _find_event(
     """Walk a message, then what its envelopes hold. Returns the verdict and the event's span."""
     if end - at > limits.MESSAGE_BYTES:
         return TOO_LARGE, at, end
-    if byte_at(at, end) == 0 and byte_at(at + WIRE_HEADER, end) == ord("{"):
+    if byte_at(at, end) == 0 and byte_at(at + WIRE_HEADER, end) in _OPENERS:
         at += WIRE_HEADER  # a JSON Schema's id, which reading the event does not need
     at, outermost = skip_space(at, end), True
     while True:
@@ -126,7 +137,7 @@ def _find_event(
             return IRREGULAR, at, end
         stop, members = walk(at, end, table, tokens, stack, leads, scratch)
         if stop < INVALID:
-            return TOO_DEEP if stop == json_walk.TOO_DEEP else TOO_WIDE, at, end
+            return TOO_DEEP if stop == PAST_DEPTH else TOO_WIDE, at, end
         if stop == INVALID or (outermost and skip_space(stop, end) != end):
             return IRREGULAR, at, end
         if tokens[WHOLE, 2] != OBJECT:
@@ -153,16 +164,9 @@ def _scan(
     codes: Codes,
     kinds: Bytes,
 ) -> None:
-    owned = (
-        np.empty((FIXED_SLOTS + len(slots), 3), np.int64),
-        np.empty((limits.DEPTH, 3), np.int64),
-        np.empty((1024 if len(messages) > 8 else 1, 5), np.int64),
-        np.empty(len(buffer), np.uint8),  # room for an unescaped string
-    )
+    owned = workspace(FIXED_SLOTS + len(slots), len(messages), len(buffer))
     tokens, stack, leads = borrowed(owned[0]), borrowed(owned[1]), borrowed(owned[2])
     table, base, scratch = borrowed(table), address_of(buffer), address_of(owned[3])
-    for row in range(len(leads)):
-        leads[row, 2] = len(buffer) + 1  # too long to repeat
     for row in range(len(messages)):
         at, end = messages[row, 0], messages[row, 1]
         verdicts[row] = SKIPPED

@@ -31,7 +31,7 @@ from stream_iforest.records import Bytes, Ints
 ABSENT, LITERAL, STRING, ESCAPED, OBJECT, ARRAY = range(6)
 # The slots that have a fixed meaning. Values that nobody wants are noted in the first.
 UNWANTED, WHOLE = range(2)
-TOO_DEEP, TOO_WIDE = INVALID - 1, INVALID - 2
+PAST_DEPTH, PAST_WIDTH = INVALID - 1, INVALID - 2
 
 _OPEN_OBJECT, _CLOSE_OBJECT, _COMMA, _COLON = b"{},:"
 
@@ -115,6 +115,16 @@ def _repeats(at: int, end: int, earlier: int, size: int) -> bool:
 
 
 @inlined
+def workspace(slots: int, events: int, size: int) -> tuple[Ints, Ints, Ints, Bytes]:
+    """The `tokens`, `stack`, `leads` and `scratch` for some events in a buffer of `size` bytes."""
+    leads = np.empty((1024 if events > 8 else 1, 5), np.int64)
+    for row in range(len(leads)):
+        leads[row, 2] = size + 1  # too long to repeat
+    tokens, stack = np.empty((slots, 3), np.int64), np.empty((DEPTH, 3), np.int64)
+    return tokens, stack, leads, np.empty(size, np.uint8)
+
+
+@inlined
 def walk(
     at: int, end: int, table: Ints, tokens: Ints, stack: Ints, leads: Ints, scratch: int
 ) -> tuple[int, int]:
@@ -122,6 +132,7 @@ def walk(
 
     `stack` has a row (path, members so far, closing byte) for each enclosing value. Events repeat
     their keys, so `leads` keeps, by place, the last (place, address, size, path, slot) of a lead.
+    `scratch` is the address of room for an unescaped string.
     """
     for unseen in range(len(tokens)):
         tokens[unseen, 2] = ABSENT
@@ -132,7 +143,7 @@ def walk(
         first, start = byte_at(at, end), at
         if first | LOWER_CASE == _OPEN_OBJECT:  # or an array
             if depth == DEPTH:
-                return TOO_DEEP, 0
+                return PAST_DEPTH, 0
             stack[depth, 0], stack[depth, 1], stack[depth, 2] = np.int64(parent), members, closer
             depth, parent, members, closer = depth + 1, path, 0, first + 2
             stop, form = at + 1, OBJECT if first == _OPEN_OBJECT else ARRAY
@@ -173,4 +184,4 @@ def walk(
             leads[row, 0], leads[row, 1], leads[row, 2] = place, start, at - start
             leads[row, 3], leads[row, 4] = np.int64(path), np.int64(slot)
         members += 1
-    return TOO_WIDE, 0
+    return PAST_WIDTH, 0

@@ -1,65 +1,39 @@
-"""msgpack events: plain maps through their kernel, and the others through the library."""
+"""msgpack events: plain maps, also in arrays, through their kernel; others through the library."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import msgpack
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from stream_iforest.decode import limits
 from stream_iforest.decode.columns import read_only
 from stream_iforest.decode.json.framing import limited
 from stream_iforest.decode.library_formats import decode_with
 from stream_iforest.decode.limits import Unreadable
+from stream_iforest.decode.merged import merged, some
 from stream_iforest.decode.msgpack.maps import Maps, read_map
+from stream_iforest.decode.msgpack.split import split
 from stream_iforest.decode.objects import key_text
-from stream_iforest.records import Cells, Events, Flags, Messages
+from stream_iforest.records import Events, Messages
 from stream_iforest.settings.input import InputSettings
 
 
 def decode_msgpack(messages: Messages, settings: InputSettings, paths: tuple[str, ...]) -> Events:
     buffer, spans = read_only(messages.buffer), np.ascontiguousarray(messages.values)
-    maps = Maps(msgspec.structs.replace(messages, buffer=buffer, values=spans), settings, paths)
+    maps = Maps(replace(messages, buffer=buffer, values=spans), settings, paths)
     if maps.all_plain:
         return maps
-    return _Merged(maps, decode_with(read_msgpack, _some(messages, ~maps.plain), settings, paths))
-
-
-class _Merged(Events):
-    """The plain maps and the events of the other messages, in the order of their offsets."""
-
-    def __init__(self, maps: Maps, others: Events) -> None:
-        self._maps, self._others = maps, others
-        self.refusals, self.skipped = others.refusals, others.skipped
-        order = np.concatenate([np.flatnonzero(maps.plain), len(maps) + np.arange(len(others))])
-        offsets = np.concatenate([maps.offsets, others.offsets])
-        self._order = order[np.argsort(offsets[order], kind="stable")]
-        self.offsets = offsets[self._order]
-        self.indexes = self._merged(maps.indexes, others.indexes)
-        self.times = self._merged(maps.times, others.times)
-
-    def cells(self, paths: tuple[str, ...]) -> Cells:
-        return Cells._make(map(self._merged, self._maps.cells(paths), self._others.cells(paths)))
-
-    def originals(self, rows: Sequence[int]) -> list[Any]:
-        return [events.originals([row])[0] for events, row in map(self._place, rows)]
-
-    def key(self, row: int) -> str | None:
-        events, row = self._place(row)
-        return events.key(row)
-
-    def _place(self, row: int) -> tuple[Events, int]:
-        place, maps = self._order.item(row), len(self._maps)
-        return (self._maps, place) if place < maps else (self._others, place - maps)
-
-    def _merged(self, ours: Any, theirs: Any) -> Any:
-        return np.concatenate([ours, theirs]).take(self._order, axis=0)
-
-
-def _some(messages: Messages, chosen: Flags) -> Messages:
-    values, keys = messages.values[chosen], messages.keys[chosen]
-    return Messages(messages.buffer, values, keys, messages.offsets[chosen], messages.times[chosen])
+    items, unread = split(buffer, spans), ~maps.plain
+    rows = items[:, 2]
+    spread = replace(some(messages, rows), buffer=buffer, values=items[:, :2].copy())
+    inner = Maps(spread, settings, paths)
+    inner.indexes = items[:, 3].copy()
+    unread[rows] = False
+    unread[rows[~inner.plain]] = True
+    rest = decode_with(read_msgpack, some(messages, np.flatnonzero(unread)), settings, paths)
+    return merged([(maps, maps.plain), (inner, ~unread[rows])], rest)
 
 
 def read_msgpack(message: bytes) -> Any:

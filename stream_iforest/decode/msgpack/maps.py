@@ -11,7 +11,6 @@ from stream_iforest.decode.json.scan import plan
 from stream_iforest.decode.msgpack.scan import room_for, scan_maps
 from stream_iforest.decode.objects import strict_each
 from stream_iforest.decode.scalars.times import DATE_STYLES
-from stream_iforest.paths import KAFKA_KEY
 from stream_iforest.records import Cells, Events, Floats, Ints, Messages
 from stream_iforest.settings.input import InputSettings
 
@@ -38,10 +37,7 @@ class Maps(Events):
     def cells(self, paths: tuple[str, ...]) -> Cells:
         same = paths is self._paths or paths == self._paths
         cells = self._cells if same else self._scan(paths, None, *_UNTIMED)[0]
-        if KAFKA_KEY in paths:
-            keys = np.ascontiguousarray(self._messages.keys)
-            columns.fill_from_texts(self._messages.buffer, keys, paths.index(KAFKA_KEY), *cells)
-        return cells
+        return columns.fill_keys(cells, paths, self._messages.buffer, self._messages.keys)
 
     def originals(self, rows: Sequence[int]) -> list[Any]:
         data, spans = self._messages.buffer.data, self._messages.values[np.asarray(rows, np.int64)]
@@ -61,10 +57,5 @@ class Maps(Events):
         )  # fmt: skip
 
     def _times(self, texts: Ints, numbers: Floats, style: int) -> Floats:
-        buffer = self._messages.buffer
-
-        def texts_at(rows: list[int]) -> list[str]:
-            return [str(buffer.data[start:end], "utf-8") for start, end in texts[rows].tolist()]
-
-        written = columns.times_from_texts(buffer, texts, style, texts_at)
+        written = columns.times_from_texts(self._messages.buffer, texts, style)
         return np.where(np.isnan(numbers), written, columns.times_from_numbers(numbers, style))

@@ -17,7 +17,7 @@ WORDY = np.inf  # what the kernel gives for a text that `wordy_seconds` may be a
 _, _DAY_FIRST, _MONTH_FIRST, _SPREADSHEET = DATE_STYLES.values()
 _SLASH, _COLON, _COMMA, _LETTER_T, _LETTER_Z = b"/:,tz"
 _AM, _PM, _UTC, _GMT = map(spelled, ["am", "pm", "UTC", "GMT"])
-_FIRST_SECOND, _LAST_SECOND = -62_135_596_800, 253_402_300_799  # the years 1 to 9999
+FIRST_SECOND, LAST_SECOND = -62_135_596_800, 253_402_300_799  # the years 1 to 9999
 
 
 @inlined
@@ -47,7 +47,7 @@ def epoch_seconds(number: float, style: int) -> float:
             return seconds
     size = abs(number)
     seconds = number / (1.0 if size < 1e11 else 1e3 if size < 1e14 else 1e6 if size < 1e17 else 1e9)
-    return seconds if _FIRST_SECOND <= seconds <= _LAST_SECOND else np.nan
+    return seconds if FIRST_SECOND <= seconds <= LAST_SECOND else np.nan
 
 
 @inlined
@@ -142,7 +142,7 @@ def text_seconds(at: int, end: int, style: int) -> float:
     if micros < 0 or ahead == WORDY:
         return np.nan if micros < 0 else WORDY
     seconds = ((midnight - ahead) * 1e6 + micros) / 1e6
-    return seconds if _FIRST_SECOND <= seconds <= _LAST_SECOND else np.nan
+    return seconds if FIRST_SECOND <= seconds <= LAST_SECOND else np.nan
 
 
 @functools.lru_cache(maxsize=1024)
@@ -166,7 +166,7 @@ def wordy_seconds(text: str, style: int) -> float:
         seconds = one.replace(tzinfo=one.tzinfo or UTC).timestamp()
     except (ValueError, ArithmeticError):
         return np.nan
-    return seconds if one == other and _FIRST_SECOND <= seconds <= _LAST_SECOND else np.nan
+    return seconds if one == other and FIRST_SECOND <= seconds <= LAST_SECOND else np.nan
 
 
 _DEFAULT_DAYS = datetime(2000, 1, 1), datetime(2004, 3, 3)
