@@ -1,5 +1,6 @@
 """The `stream-iforest` command. Each subcommand is `command` in the module of its name."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -28,8 +29,11 @@ def group() -> None:
 def main() -> None:
     # Our matrices are small: more threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(10_000)  # at the default, collections are a sixth of the start
     try:
         group()
     except (UserError, ServiceError, OSError) as error:
         click.echo(f"error: {error}", err=True)
         sys.exit(2 if isinstance(error, UserError) else 1)
+    finally:
+        gc.freeze()  # spares the exit a walk through numba's many objects
