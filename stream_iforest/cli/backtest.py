@@ -5,13 +5,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from stream_iforest.cli.options import takes_settings
+from stream_iforest.cli.options import FILE, takes_label, takes_settings
 from stream_iforest.errors import UserError
 
 if TYPE_CHECKING:
     from stream_iforest.settings import Settings
-
-_FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 @click.command()
@@ -22,9 +20,9 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
     type=click.Path(file_okay=False, path_type=Path),
     help="The folder for the scores, the records and the report.",
 )
-@click.option("--label", metavar="FIELD", help="A field that marks anomalies. It is not scored.")
-@click.option("--state", type=_FILE, help="Start from a saved state or a model.")
-@click.option("--save-state", type=_FILE, help="Save the detector's state at the end.")
+@takes_label
+@click.option("--state", type=FILE, help="Start from a saved state or a model.")
+@click.option("--save-state", type=FILE, help="Save the detector's state at the end.")
 @takes_settings
 def command(
     file: str,
@@ -42,12 +40,9 @@ def command(
     from stream_iforest.cli.terminal import print_summary, progress
     from stream_iforest.detector import Detector
     from stream_iforest.offline.backtest import REPORT, backtest
-    from stream_iforest.offline.backtest.labels import without_label
     from stream_iforest.offline.files import EventSource
     from stream_iforest.pages import printable
 
-    if label:
-        settings = without_label(settings, label)
     if save_state and not (save_state.parent.is_dir() or save_state.parent == out):
         raise UserError(f"--save-state: there is no folder {save_state.parent}")
     source = EventSource(file, settings.input)

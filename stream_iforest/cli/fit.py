@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from stream_iforest.cli.options import takes_settings
+from stream_iforest.cli.options import FILE, takes_label, takes_settings
 from stream_iforest.errors import UserError
 
 if TYPE_CHECKING:
@@ -17,24 +17,21 @@ if TYPE_CHECKING:
 @click.option(
     "--model",
     required=True,
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=FILE,
     help="Where to save the model, for `score` or `run --state`.",
 )
-@click.option("--label", metavar="FIELD", help="A field that marks anomalies. It is not scored.")
+@takes_label
 @takes_settings
 def command(file: str, model: Path, label: str | None, settings: "Settings") -> None:
     """Train a model on a uniform sample of a file.
 
-    FILE is whatever `backtest` reads, or the URI of a file or folder in an object store.
+    FILE is whatever `backtest` reads.
     """
     from stream_iforest.cli.terminal import print_summary, progress
-    from stream_iforest.offline.backtest.labels import without_label
     from stream_iforest.offline.files import EventSource
     from stream_iforest.offline.frozen.fitting import fit_file
     from stream_iforest.pages import count
 
-    if label:
-        settings = without_label(settings, label)
     source = EventSource(file, settings.input)
     if not model.parent.is_dir():
         raise UserError(f"--model: there is no folder {model.parent}")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from stream_iforest.cli.logs import start_logging
-from stream_iforest.cli.options import takes_settings
+from stream_iforest.cli.options import FILE, takes_settings
 from stream_iforest.errors import UserError
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     "--out",
     default="stream-iforest.yaml",
     show_default=True,
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=FILE,
     help="The config to write. It must not exist yet.",
 )
 @takes_settings

@@ -5,18 +5,17 @@ from pathlib import Path
 
 import click
 
+from stream_iforest.cli.options import FILE
 from stream_iforest.errors import UserError
-
-_FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 @click.command()
 @click.argument("file")
-@click.option("--model", required=True, type=_FILE, help="A model from `fit`, or a saved state.")
+@click.option("--model", required=True, type=FILE, help="A model from `fit`, or a saved state.")
 @click.option("--out", required=True, help="A .parquet, .csv or .jsonl file, or its URI.")
 @click.option("--keep", multiple=True, metavar="FIELD", help="A scored field to write out too.")
 @click.option("--keep-all", is_flag=True, help="Write out every field.")
-@click.option("--report", type=_FILE, help="An HTML page on the path lengths.")
+@click.option("--report", type=FILE, help="An HTML page on the path lengths.")
 @click.option("--label", metavar="FIELD", help="For the report: show path lengths by this field.")
 @click.option(
     "--by",

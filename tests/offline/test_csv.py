@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 
 from stream_iforest.errors import UserError
 from stream_iforest.offline.files import blocks
-from stream_iforest.offline.files import csv as csv_files
 from tests.support.fuzzing import FUZZ_ROUNDS, mutated
 from tests.support.reading import read
 
@@ -135,5 +134,5 @@ def test_arrow_and_the_reading_by_lines_agree_on_damaged_files(tmp_path, monkeyp
             range(len(fast.rows) + len(fast.refused))
         )
         with monkeypatch.context() as patch:
-            patch.setattr(csv_files, "_regular", lambda *_: None)
+            patch.setattr("stream_iforest.offline.files.csv.rows._regular", lambda *_: None)
             assert repr(read(tmp_path / "in.csv", decimal="comma")) == repr(fast), data

@@ -15,7 +15,7 @@ from stream_iforest import Detector, UserError
 from stream_iforest.cli import group
 from stream_iforest.decode import as_events
 from stream_iforest.offline.frozen import length_report
-from stream_iforest.offline.frozen.fitting import Sample
+from stream_iforest.offline.frozen.sample import Sample
 from stream_iforest.settings import Settings
 
 SCORES = ["score", "rarity", "mean_length", "flagged"]

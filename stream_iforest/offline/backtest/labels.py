@@ -5,7 +5,6 @@ import math
 from typing import Any
 
 import numpy as np
-from msgspec import structs
 
 from stream_iforest.decode import cells_of
 from stream_iforest.errors import UserError, did_you_mean
@@ -18,11 +17,9 @@ from stream_iforest.records import (
     Codes,
     Events,
     Flags,
-    Floats32,
     Ints,
     Result,
 )
-from stream_iforest.settings import Settings
 
 SHARES = (1e-2, 1e-3, 1e-4, 1e-5, 1e-6)
 PER_DAY = (240, 24, 1)
@@ -30,22 +27,6 @@ PER_DAY = (240, 24, 1)
 _WORDS = ["no", "n", "normal", "ok", "healthy", "benign", "inlier", "good", "negative"]
 _HEALTHY = [0, False, *(spell(word) for word in _WORDS for spell in (str, str.upper, str.title))]
 _SPARE_BITS = 10  # of a float32: rarities within 1 part in 8,000 count as tied
-
-
-def without_label(settings: Settings, label: str) -> Settings:
-    """The same settings, under which the label cannot reach the model."""
-    windowed = [window.sum or window.distinct for window in settings.windows]
-    if label in (settings.input.time, *settings.entity_paths, *windowed):
-        raise UserError(f'--label "{label}" is also the time, the entity or the field of a window')
-    fields = settings.fields
-    if isinstance(fields, dict):
-        fields = {path: kind for path, kind in fields.items() if path != label}
-    elif fields is not None:
-        fields = [path for path in fields if path != label]
-    if settings.fields and not fields:
-        raise UserError(f'--label "{label}" leaves nothing in `fields` to score')
-    ignore = list(dict.fromkeys([*settings.ignore, label]))
-    return structs.replace(settings, fields=fields, ignore=ignore)
 
 
 @functools.cache
@@ -100,24 +81,21 @@ class Labels:
             "Other budgets are estimated from this run's rarities, each as if it were the only one;"
             " a run obeys the stricter of the two."
         )
-        return [_ranking(rarity, counts), Table("What each budget catches", columns, rows, note)]
+        return [_ranking(counts), Table("What each budget catches", columns, rows, note)]
 
 
-def _ranking(rarity: Floats32, counts: Ints) -> Table:
+def _ranking(counts: Ints) -> Table:
     """`counts` has the healthy events and the anomalies at each rarity, from the highest down."""
-    from sklearn.metrics import average_precision_score, roc_auc_score
-
     healthy, anomalies = counts.sum(axis=0).tolist()
     title, columns = "Against the labels", ["Measure", "Value"]
     rows = [["Anomalies", f"{anomalies:,} of {count(healthy + anomalies, 'scored event')}"]]
     if not (healthy and anomalies):
         return Table(title, columns, rows, "Ranking needs both anomalies and healthy events.")
-    truth, score, weight = np.tile([0, 1], len(counts)), rarity.repeat(2), counts.ravel()
-    above = np.vstack([(0, 0), counts.cumsum(axis=0)])
+    others, caught = np.vstack([(0, 0), counts.cumsum(axis=0)]).T  # at each rarity or above it
     figures = {
-        "ROC AUC": roc_auc_score(truth, score, sample_weight=weight),
-        "Average precision": average_precision_score(truth, score, sample_weight=weight),
-        "Precision at N": np.interp(anomalies, above.sum(axis=1), above[:, 1]) / anomalies,
+        "ROC AUC": np.trapezoid(caught / anomalies, others / healthy),
+        "Average precision": np.average(caught[1:] / (caught + others)[1:], weights=counts[:, 1]),
+        "Precision at N": np.interp(anomalies, caught + others, caught) / anomalies,
     }
     rows += [[name, f"{figure:.3f}"] for name, figure in figures.items()]
     return Table(title, columns, rows, "N is the number of anomalies.")

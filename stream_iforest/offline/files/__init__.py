@@ -9,18 +9,13 @@ from pathlib import Path, PurePath
 from typing import IO
 
 from stream_iforest.errors import UserError
-from stream_iforest.offline.files import binary as binary_files
-from stream_iforest.offline.files import json as json_files
-from stream_iforest.offline.files.blocks import Batch, blocks_of, text_blocks
+from stream_iforest.offline.files.batches import Batch
+from stream_iforest.offline.files.formats import batches_of, named_format
 from stream_iforest.offline.files.time_check import with_readable_time
 from stream_iforest.records import Events
 from stream_iforest.settings.input import InputSettings
 
 STANDARD_INPUT = "-"
-
-_FORMATS = {".csv": "csv", ".tsv": "csv", ".parquet": "parquet", ".pq": "parquet", ".avro": "avro"}
-_FORMATS |= dict.fromkeys([".jsonl", ".ndjson", ".json"], "json")
-_FORMATS |= dict.fromkeys([".msgpack", ".mpk"], "msgpack")
 
 
 class EventSource:
@@ -81,7 +76,7 @@ class EventSource:
         for path, size in self._sizes.items():
             try:
                 with sys.stdin.buffer if self._piped else self._open(path) as file:
-                    for batch in self._read(file, path, offset):
+                    for batch in batches_of(file, PurePath(path), self._settings, offset):
                         share = batch.share or (file.tell() / size if size else 0)
                         self._done, self._position = done, share * size
                         offset += batch.records
@@ -92,49 +87,7 @@ class EventSource:
                 raise UserError(f"cannot read {name}: {cause}") from None
             done += size
 
-    def _read(self, file: IO[bytes], path: str, offset: int) -> Iterator[Batch]:
-        blocks = blocks_of(file)
-        head = next(blocks, b"")
-        blocks = itertools.chain([head], blocks)
-        kind = _format_of(head, _extension(PurePath(path)), self._settings)
-        if kind == "parquet":
-            return binary_files.parquet_batches(file, blocks, offset)
-        if kind == "avro":
-            return binary_files.avro_batches(blocks, offset)
-        if kind == "msgpack":
-            return binary_files.msgpack_batches(blocks, offset)
-        if kind == "json":
-            return json_files.json_batches(text_blocks(blocks), offset)
-        from stream_iforest.offline.files.csv import csv_batches
-
-        return csv_batches(text_blocks(blocks), self._settings, offset)
-
-
-def _extension(path: PurePath) -> str | None:
-    """The format that a name gives, behind any `.gz`."""
-    suffixes = [suffix.lower() for suffix in path.suffixes[-2:]]
-    if suffixes and suffixes[-1] in (".gz", ".bz2", ".zst"):
-        suffixes.pop()
-    return _FORMATS.get(suffixes[-1]) if suffixes else None
-
 
 def _is_data(path: PurePath) -> bool:
     """Spark and others keep their own notes in names that start with `_` or `.`."""
-    return bool(_extension(path)) and not any(part.startswith(("_", ".")) for part in path.parts)
-
-
-def _format_of(head: bytes, extension: str | None, settings: InputSettings) -> str:
-    if head.startswith((b"PAR1\x15", b"Obj\x01")):
-        return "parquet" if head.startswith(b"PAR1") else "avro"
-    if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise UserError("it is a workbook or a zip archive; save or unpack it as CSV")
-    if head.startswith(b"\xfd7zXZ"):
-        raise UserError("it is compressed with xz; pipe it through `xz -dc`")
-    if extension or settings.format != "json":
-        if not extension and settings.format == "protobuf":
-            raise UserError("Protobuf is read from Kafka only, as its files mark no records")
-        return extension or settings.format
-    if head and (0x80 <= head[0] <= 0x9F or head[:2] in (b"\xde\x00", b"\xde\x01")):
-        return "msgpack"
-    start = next(text_blocks(iter([head[:4096]])), b"").lstrip()
-    return "json" if start.startswith((b"{", b"[")) else "csv"
+    return bool(named_format(path)) and not any(part.startswith(("_", ".")) for part in path.parts)

@@ -4,30 +4,22 @@ import codecs
 import functools
 import io
 import itertools
-from collections.abc import Callable, Iterator
-from typing import IO, Any, NamedTuple
+from collections.abc import Iterator
+from typing import IO, Any
 
 from stream_iforest.decode.limits import MESSAGE_BYTES
-from stream_iforest.records import Events
-from stream_iforest.settings.input import InputSettings
 
 BLOCK_BYTES = 2**20
-BATCH_RECORDS = 16_384
 
 _COMPRESSIONS = {b"\x1f\x8b\x08": "gzip", b"BZh9": "bz2", b"\x28\xb5\x2f\xfd": "zstd"}
 
 
-class Batch(NamedTuple):
-    """Some records of a file that are read but not yet decoded."""
-
-    records: int
-    decode: Callable[[InputSettings, tuple[str, ...]], Events]
-    share: float = 0  # how far into the file they end, where its position does not tell
-
-
-class BlockFile(io.RawIOBase):
+def as_file(blocks: Iterator[bytes]) -> IO[bytes]:
     """Blocks as a file again, for the libraries that want one."""
+    return io.BufferedReader(_BlockFile(blocks))
 
+
+class _BlockFile(io.RawIOBase):
     def __init__(self, blocks: Iterator[bytes]) -> None:
         self._blocks, self._rest = blocks, memoryview(b"")
 
@@ -49,8 +41,7 @@ def blocks_of(file: IO[bytes]) -> Iterator[bytes]:
         if head.startswith(magic):
             import pyarrow as pa
 
-            packed = pa.PythonFile(io.BufferedReader(BlockFile(blocks)), "r")
-            stream = pa.CompressedInputStream(packed, compression)
+            stream = pa.CompressedInputStream(pa.PythonFile(as_file(blocks), "r"), compression)
             return iter(functools.partial(stream.read, BLOCK_BYTES), b"")
     return blocks
 

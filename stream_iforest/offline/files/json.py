@@ -6,17 +6,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from stream_iforest.decode import Decoder
 from stream_iforest.decode.columns import read_only
 from stream_iforest.decode.json.tokens import BACKSLASH, QUOTE, skip_space
 from stream_iforest.decode.limits import MESSAGE_BYTES
-from stream_iforest.decode.python import unkeyed
 from stream_iforest.decode.scalars.machine import address_of, first_marked, marks_equal, word_at
 from stream_iforest.errors import UserError
 from stream_iforest.kernel import kernel
-from stream_iforest.offline.files.blocks import BATCH_RECORDS, Batch, whole_lines
-from stream_iforest.records import Bytes, Events, Ints
-from stream_iforest.settings.input import InputSettings
+from stream_iforest.offline.files.batches import Batch, message_batches
+from stream_iforest.offline.files.blocks import whole_lines
+from stream_iforest.records import Bytes, Ints
 
 _NEWLINE, _SPACE, _COMMA, _OPEN_OBJECT, _CLOSE_OBJECT, _OPEN_ARRAY, _CLOSE_ARRAY = b"\n ,{}[]"
 # An array that is the whole file or goes on past its line, or an object with a key on line 2.
@@ -28,20 +26,6 @@ def json_batches(blocks: Iterator[bytes], offset: int) -> Iterator[Batch]:
     head = next(blocks, b"")
     split = _values if _NOT_LINES.match(head) and not _LINES.match(head) else _lines
     return message_batches(split(itertools.chain([head], blocks)), "json", offset)
-
-
-def message_batches(found: Iterator[tuple[Bytes, Ints]], kind: str, offset: int) -> Iterator[Batch]:
-    """Batches from the spans of messages in each of some buffers."""
-    for buffer, spans in found:
-        for start in range(0, len(spans), BATCH_RECORDS):
-            messages = unkeyed(buffer, spans[start : start + BATCH_RECORDS], offset)
-
-            def decode(settings: InputSettings, paths: tuple[str, ...], part=messages) -> Events:  # type: ignore[no-untyped-def]
-                plain = InputSettings(format=kind, time=settings.time, dates=settings.dates)  # type: ignore[arg-type]
-                return Decoder(plain).decode(part, paths)
-
-            offset += len(messages)
-            yield Batch(len(messages), decode)
 
 
 def _lines(blocks: Iterator[bytes]) -> Iterator[tuple[Bytes, Ints]]:

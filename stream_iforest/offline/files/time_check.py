@@ -7,7 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from stream_iforest.errors import UserError, did_you_mean
-from stream_iforest.offline.files.blocks import Batch
+from stream_iforest.offline.files.batches import Batch
 from stream_iforest.paths import leaves
 from stream_iforest.records import MISSING, Events, Floats
 from stream_iforest.settings.input import InputSettings

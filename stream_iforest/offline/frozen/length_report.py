@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from stream_iforest import pages
 from stream_iforest.errors import UserError
-from stream_iforest.offline.frozen.fitting import Counts
+from stream_iforest.offline.frozen.counts import Counts
 from stream_iforest.offline.frozen.scoring import passed_name
 from stream_iforest.offline.frozen.spool import Spool
 from stream_iforest.pages import Table, charts

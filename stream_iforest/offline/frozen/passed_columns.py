@@ -5,12 +5,15 @@ from collections.abc import Callable
 from typing import Any
 
 import msgspec
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from stream_iforest.decode.json.columns import leaf_columns
+from stream_iforest.decode.json.events import json_of
 from stream_iforest.decode.tables import TableEvents
+from stream_iforest.decode.text_tables import TextEvents
 from stream_iforest.offline.frozen.spool import Column
-from stream_iforest.paths import leaves
 from stream_iforest.records import Events
 
 # Spellings that lose nothing as numbers. 007 and a 20-digit id stay text.
@@ -22,18 +25,19 @@ _NUMBERS = {
 
 def passed_columns(events: Events, is_passed: Callable[[str], bool]) -> dict[str, Column]:
     """By dotted path."""
+    if isinstance(events, TextEvents):
+        names = filter(is_passed, events.table.column_names)
+        return {name: _from_text(events.table[name]) for name in names}
     if isinstance(events, TableEvents):
-        column = _from_text if events.untyped else Column.of
         arrays = events.leaves | _exact_times(events.table)
-        return {path: column(array) for path, array in arrays.items() if is_passed(path)}
-    rows = [leaves(event) for event in events.originals(range(len(events)))]
-    paths = filter(is_passed, dict.fromkeys(path for row in rows for path in row))
-    return {path: _from_values([row.get(path) for row in rows]) for path in paths}
+        return {path: Column.of(array) for path, array in arrays.items() if is_passed(path)}
+    found = leaf_columns(*json_of(events, np.arange(len(events))), is_passed)
+    return {path: _from_values(values) for path, values in found.items()}
 
 
 def _exact_times(batch: Any) -> dict[str, Any]:
     """The decoder's own columns have lost their nanoseconds."""
-    table = pa.table(batch)
+    table = pa.Table.from_batches([batch])
     while any(map(pa.types.is_struct, table.schema.types)):
         table = table.flatten()
     columns = zip(table.column_names, table.columns, strict=True)

@@ -10,7 +10,7 @@ import pyarrow as pa
 from stream_iforest.detector import Detector
 from stream_iforest.errors import UserError, did_you_mean
 from stream_iforest.offline.files import EventSource
-from stream_iforest.offline.frozen.fitting import Counts
+from stream_iforest.offline.frozen.counts import Counts
 from stream_iforest.offline.frozen.parallel import in_order
 from stream_iforest.offline.frozen.passed_columns import passed_columns
 from stream_iforest.offline.frozen.spool import Column, Spool
@@ -50,7 +50,7 @@ def score_file(
     counts = Counts()
     for events, result, passed in in_order(work, source):
         if len(events) and not counts.rows:
-            check_fields(events, detector, source.name)
+            _check_fields(events, detector, source.name)
             _check_kept(keep, passed, events)
         added = {name: Column.of(pa.array(getattr(result, name))) for name in SCORES}
         passed = {passed_name(name): column for name, column in passed.items()}
@@ -64,7 +64,7 @@ def score_file(
     return counts
 
 
-def check_fields(events: Events, detector: Detector, name: str) -> None:
+def _check_fields(events: Events, detector: Detector, name: str) -> None:
     """Rows that lack the model's fields would get scores that mean nothing."""
     seen = (events.cells(detector.paths).kinds != MISSING).any(axis=0)
     absent = [path for path, is_seen in zip(detector.paths, seen, strict=True) if not is_seen]

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from stream_iforest.decode.text_tables import text_and_edges
 from stream_iforest.errors import UserError
 from stream_iforest.offline.files.csv.layout import Layout
 
@@ -57,9 +58,11 @@ def styles_of(layout: Layout, mark: str | None) -> dict[int, Style]:
 
 def plain_numbers(column: Any, style: Style) -> Any:
     """A column of texts with its numbers respelled. Other texts stay as they are."""
-    signs = set((column.buffers()[2] or pa.py_buffer(b"")).to_pybytes().translate(None, _PLAIN))
-    if signs <= {ord(style.mark or ".")} and not pc.any(pc.ends_with(column, "-")).as_py():
-        return pc.replace_substring(column, ",", ".") if ord(",") in signs else column
+    text, edges = text_and_edges(column)
+    signs, mark = text.tobytes(), style.mark or "."
+    is_plain = not signs.translate(None, _PLAIN + mark.encode())
+    if is_plain and not (b"-" in signs and (text[edges[1:] - 1] == ord("-")).any()):
+        return pc.replace_substring(column, ",", ".") if mark == "," else column
     coded = column.dictionary_encode()
     texts = [_plain(text, style) for text in coded.dictionary.to_pylist()]
     return pa.array(texts, column.type).take(coded.indices)

@@ -1,0 +1,94 @@
+"""A uniform sample of a file's rows, drawn in one pass and in bounded memory."""
+
+from itertools import chain, compress, groupby
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+from msgspec import Struct
+
+from stream_iforest.decode import Decoder
+from stream_iforest.decode.columns import packed
+from stream_iforest.decode.json.events import json_of
+from stream_iforest.decode.python import unkeyed
+from stream_iforest.decode.tables import TableEvents
+from stream_iforest.decode.text_tables import TextEvents
+from stream_iforest.records import Events, Floats, Ints
+from stream_iforest.settings import Settings
+from stream_iforest.settings.input import InputSettings
+
+
+class Piece(Struct):
+    """Sampled rows, as an Arrow table or as JSON: Python objects take ten times the memory."""
+
+    lots: Floats
+    rows: Any  # a record batch, or a list of bytes
+    reader: type[TableEvents | TextEvents] | None = None  # of the record batch
+
+    @classmethod
+    def of(cls, events: Events, lots: Floats, chosen: Ints) -> Self:
+        if isinstance(events, TableEvents | TextEvents):
+            return cls(lots[chosen], events.table.take(chosen), type(events))
+        return cls(lots[chosen], _as_json(events, chosen))
+
+    @property
+    def form(self) -> Any:
+        """Pieces of one form can be joined."""
+        return self.reader and (self.reader, self.rows.schema)
+
+    def events(self, settings: InputSettings) -> Events:
+        if self.reader:
+            return self.reader(self.rows, settings, np.arange(len(self.rows)))
+        return _from_json(self.rows, settings)
+
+
+class Sample:
+    """Each row draws a lot, and the `size` lowest stay, in the order of the file."""
+
+    def __init__(self, size: int, settings: Settings) -> None:
+        self._size, self._input = size, settings.input
+        self._rng = np.random.default_rng(settings.seed)
+        self._pieces: list[Piece] = []
+        self._held, self._bar = 0, 1.0
+
+    def offer(self, events: Events) -> None:
+        lots = self._rng.random(len(events))
+        if len(chosen := np.flatnonzero(lots < self._bar)):
+            self._pieces.append(Piece.of(events, lots, chosen))
+            self._held += len(chosen)
+        if self._held > 2 * self._size:
+            self._thin()
+
+    def events(self) -> Events:
+        self._thin()
+        parts = [piece.events(self._input) for piece in self._pieces]
+        if len(parts) == 1:
+            return parts[0]
+        texts = chain.from_iterable(_as_json(part, np.arange(len(part))) for part in parts)
+        return _from_json(list(texts), self._input)
+
+    def _thin(self) -> None:
+        if self._held > self._size:
+            lots = np.concatenate([piece.lots for piece in self._pieces])
+            self._held, self._bar = self._size, np.partition(lots, self._size)[self._size]
+        runs = [list(run) for _, run in groupby(self._pieces, lambda piece: piece.form)]
+        self._pieces = [self._joined(run) for run in runs]
+
+    def _joined(self, run: list[Piece]) -> Piece:
+        lots = np.concatenate([piece.lots for piece in run])
+        kept = lots < self._bar
+        if run[0].reader:
+            rows = pa.concat_batches([piece.rows for piece in run]).filter(kept)
+        else:
+            rows = list(compress(chain.from_iterable(piece.rows for piece in run), kept))
+        return Piece(lots[kept], rows, run[0].reader)
+
+
+def _as_json(events: Events, rows: Ints) -> list[bytes]:
+    buffer, spans = json_of(events, rows)
+    return [buffer[start:end].tobytes() for start, end in spans.tolist()]
+
+
+def _from_json(texts: list[bytes], settings: InputSettings) -> Events:
+    plain = InputSettings(time=settings.time, dates=settings.dates)
+    return Decoder(plain).decode(unkeyed(*packed(texts), 0))
