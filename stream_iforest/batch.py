@@ -10,7 +10,6 @@ from stream_iforest.alerts.incidents import EVERYONE, Moment
 from stream_iforest.alerts.outbox import Outbox
 from stream_iforest.features.columns import Encoded
 from stream_iforest.learning.state import State, Verdict
-from stream_iforest.paths import leaves
 from stream_iforest.records import Cells, Events, Explanation, Flags, Floats, Ints, Result
 from stream_iforest.settings import Settings
 
@@ -83,7 +82,7 @@ class Batch:
         self.now[row] = state.clock.advance(self.now[row : row + 1])[0]
         judged = self.judge(range(row, row + 1))
         [case] = self._cases(judged, np.zeros(1, np.int64))
-        sentences, reasons = self.outbox.describe(case, leaves(self.events.originals([row])[0]))
+        sentences, reasons = self.outbox.describe(case, self.events.originals([row])[0])
         stands_out = judged.flagged[0] or (case.findings and case.findings[0].is_outside)
         summary = sentences[0] if stands_out else "no field stands out"
         figures = judged.score.item(), judged.rarity.item(), state.threshold

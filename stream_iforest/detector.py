@@ -15,7 +15,7 @@ from stream_iforest.batch import Batch
 from stream_iforest.decode import as_events
 from stream_iforest.decode.arrays import check_columns
 from stream_iforest.errors import UserError
-from stream_iforest.features.fields.survey import sample_size
+from stream_iforest.features.fields.survey import survey_size
 from stream_iforest.learning.changes import adapted
 from stream_iforest.learning.fitting import fit
 from stream_iforest.learning.review import review
@@ -62,6 +62,8 @@ class Detector:
         state, events = self._state, self._as_events(events)
         batch = Batch(events, self.settings, state)
         batch.now = state.clock.advance(events.times)
+        while state.dropped:
+            batch.outbox.close(state.dropped.pop(0), "new_normal")
         run, count = range(0), len(batch.now)
         while run.stop < count:
             # The model stands still until the next review, so that is where a run of events ends.
@@ -92,8 +94,11 @@ class Detector:
 
     def learn(self, events: Any) -> None:
         """Process history from before alerting starts. Its incidents open at their next alert."""
+        state = self._state
+        dropped, state.dropped = state.dropped, []
         self.process(events, muted=True)
-        self._state.incidents.disown()
+        state.dropped = dropped
+        state.incidents.disown()
 
     def explain(self, events: Any, row: int) -> Explanation:
         """The verdict that `events[row]` gets after the events before it. Nothing is changed."""
@@ -139,7 +144,7 @@ class Detector:
         state = self._state
         return Status(
             events=state.ordinal,
-            warm_up=1.0 if state.model else min(state.ordinal / sample_size(self.settings), 0.999),
+            warm_up=1.0 if state.model else min(state.ordinal / survey_size(self.settings), 0.999),
             fields=len(state.features.fields),
             problem=state.problem,
             complaints=state.complaints,

@@ -5,10 +5,12 @@ A list's items are `items.0`, `items.1`, and so on. A bare number has the path `
 """
 
 from collections.abc import Iterable
+from itertools import accumulate
 from typing import Any
 
 BARE_VALUE = "value"
 KAFKA_KEY = "$key"
+_NESTED = dict, list
 
 
 def leaves(event: Any) -> dict[str, Any]:
@@ -24,14 +26,25 @@ def leaves(event: Any) -> dict[str, Any]:
     return found
 
 
+def value_at(event: Any, path: str) -> Any:
+    """As `leaves(event).get(path)`, without a look at the rest of a wide event."""
+    if isinstance(event, dict) and "." not in path:
+        value = event.get(path)
+        return None if isinstance(value, _NESTED) else value
+    if isinstance(event, dict):
+        keys = [key for key in accumulate(path.split("."), "{}.{}".format) if key in event]
+        event = {key: event[key] for key in keys} if len(keys) < 2 else event
+    return leaves(event).get(path)
+
+
 def _collect(items: Iterable[tuple[Any, Any]], prefix: str, found: dict[str, Any]) -> None:
     for key, value in items:
-        if isinstance(value, dict):
-            _collect(value.items(), f"{prefix}{key}.", found)
-        elif isinstance(value, list):
-            _collect(enumerate(value), f"{prefix}{key}.", found)
-        else:
+        if not isinstance(value, _NESTED):
             found[f"{prefix}{key}"] = value
+        elif isinstance(value, dict):
+            _collect(value.items(), f"{prefix}{key}.", found)
+        else:
+            _collect(enumerate(value), f"{prefix}{key}.", found)
 
 
 def is_within(path: str, roots: Iterable[str]) -> bool:
@@ -56,6 +69,6 @@ def _prune(node: dict[str, Any] | list[Any], prefix: str, roots: list[str]) -> A
         path = f"{prefix}{key}"
         if is_within(path, roots):
             kept[key] = value
-        elif isinstance(value, dict | list) and any(root.startswith(f"{path}.") for root in roots):
+        elif isinstance(value, _NESTED) and any(root.startswith(f"{path}.") for root in roots):
             kept[key] = _prune(value, f"{path}.", roots)
     return kept if isinstance(node, dict) else [kept.get(index) for index in range(len(node))]

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from stream_iforest.features.fields.survey import SAMPLE_SIZE
+from stream_iforest.features.fields.survey import SURVEY_SIZE
 
 
 def rehearse(process: Callable[[list[dict[str, Any]]], object]) -> None:
     """`process` belongs to a detector whose entity is `entity` and whose time is `time`."""
-    noise = np.random.default_rng(0).normal(size=(SAMPLE_SIZE + 300, 2)).tolist()
+    noise = np.random.default_rng(0).normal(size=(SURVEY_SIZE + 300, 2)).tolist()
     events: list[dict[str, Any]] = [
         {
             "time": i,

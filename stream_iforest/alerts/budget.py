@@ -25,10 +25,8 @@ class Rate(Struct):
                 # A pause, or a clock that jumped, must not loosen the threshold for long.
                 elapsed = min(elapsed, 600 + 16 * events / self.per_second)
             fading = math.exp(-min(elapsed / _MEMORY, 0.25))
-            self.events, self.seconds = (
-                self.events * fading + events,
-                self.seconds * fading + elapsed,
-            )
+            self.events = self.events * fading + events
+            self.seconds = self.seconds * fading + elapsed
         self.since = now
 
     @property

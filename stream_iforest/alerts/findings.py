@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec import Struct, structs
 
 from stream_iforest.features.columns import Column, Encoded
 from stream_iforest.features.encoder import Features
@@ -24,7 +25,7 @@ class Fault(NamedTuple):
     missing: bool = False
 
 
-class Finding(NamedTuple):
+class Finding(Struct, gc=False):
     weight: float
     column: Column
     direction: str
@@ -45,7 +46,7 @@ class Finding(NamedTuple):
         return Fault(self.column.field, self.direction == "missing")
 
 
-class Case(NamedTuple):
+class Case(Struct, gc=False):
     """The findings on one event, weightiest first and one for each field."""
 
     findings: list[Finding]
@@ -82,7 +83,7 @@ def _possible(finding: Finding, features: Features) -> Finding:
     """Without a negative bound for what is never negative."""
     negative = finding.direction in ("high", "low") and finding.expected[0] < 0
     if negative and features.measures.is_unsigned(finding.column):
-        return finding._replace(expected=[max(bound, 0.0) for bound in finding.expected])
+        return structs.replace(finding, expected=[max(bound, 0.0) for bound in finding.expected])
     return finding
 
 

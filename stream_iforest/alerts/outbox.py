@@ -10,7 +10,7 @@ import msgspec
 from stream_iforest.alerts.findings import Case
 from stream_iforest.alerts.incidents import EVERYONE, OpenIncident, Outcome
 from stream_iforest.alerts.wording import describe
-from stream_iforest.paths import KAFKA_KEY, is_within, leaves, pruned
+from stream_iforest.paths import KAFKA_KEY, is_within, pruned, value_at
 from stream_iforest.records import Alert, Events, Incident, Reason, Refusal, Reject, Source
 from stream_iforest.settings import Settings
 
@@ -31,12 +31,12 @@ class Outbox:
         self, row: int, event: Any, score: float, rarity: float, case: Case, incident: OpenIncident
     ) -> None:
         """Also opens the incident, if this is its first alert."""
-        settings, values = self._settings, leaves(event)
+        settings = self._settings
         include, name, source = settings.alerts.include, settings.detector_name, self.source(row)
-        sentences, reasons = self.describe(case, values)
-        place = "\n".join(map(str, (name, *source.values())))
+        sentences, reasons = self.describe(case, event)
+        place = "{}\n{}\n{}\n{}\n{}".format(name, *source.values())
         alert_id = hashlib.blake2b(place.encode(), digest_size=8).hexdigest()
-        time, entity = iso_time(self._events.times.item(row)), self._entity(row, values)
+        time, entity = iso_time(self._events.times.item(row)), self._entity(row, event)
         incident.last_time = time
         if not incident.id:
             said = [
@@ -79,8 +79,8 @@ class Outbox:
         record["last_time"] = incident.last_time
         self.incidents.append(record)
 
-    def describe(self, case: Case, values: dict[str, Any]) -> tuple[list[str], list[Reason]]:
-        sentences, reasons = describe(case, values, self._settings.alerts.include)
+    def describe(self, case: Case, event: Any) -> tuple[list[str], list[Reason]]:
+        sentences, reasons = describe(case, event, self._settings.alerts.include)
         return sentences or ["no field stands out"], reasons
 
     def source(self, row: int) -> Source:
@@ -90,13 +90,13 @@ class Outbox:
         topic = self._settings.topic
         return {"topic": topic, "partition": self._partition, "offset": offset, "index": index}
 
-    def _entity(self, row: int, values: dict[str, Any]) -> Any:
+    def _entity(self, row: int, event: Any) -> Any:
         """One field's value, or a map from path to value for several."""
         if not self._settings.entity:
             return None
         include, paths = self._settings.alerts.include, self._settings.entity_paths
         parts = {
-            path: self._events.key(row) if path == KAFKA_KEY else values.get(path)
+            path: self._events.key(row) if path == KAFKA_KEY else value_at(event, path)
             for path in paths
             if include is None or is_within(path, include)
         }

@@ -6,11 +6,12 @@ from typing import Any
 from stream_iforest.alerts.findings import Case, Finding
 from stream_iforest.features.columns import DRIFT, LEVELS, RECENT, SEASON, Column
 from stream_iforest.forest.profile.blame import COMBINATION, HOLE, RELATION
-from stream_iforest.paths import KAFKA_KEY, is_within
+from stream_iforest.paths import KAFKA_KEY, is_within, value_at
 from stream_iforest.records import Reason
 
 _LONGEST_TEXT = 80
 _OFTEN = "far more often than usual"
+_FORMATS = [f",.{digits}g" for digits in range(16)]
 _COUNTS = "count", "distinct"
 
 # For each measure: what was seen, what is usual, and its name.
@@ -35,17 +36,15 @@ _CONTEXTS = {
 }
 
 
-def describe(
-    case: Case, values: dict[str, Any], include: list[str] | None
-) -> tuple[list[str], list[Reason]]:
-    """A sentence and a reason for each finding. `values` are the event's, by path."""
+def describe(case: Case, event: Any, include: list[str] | None) -> tuple[list[str], list[Reason]]:
+    """A sentence and a reason for each finding."""
     sentences, reasons = [], []
     for finding in case.findings:
         field = finding.column.field
         shown = include is None or finding.column.measure in _COUNTS or is_within(field, include)
         # What is expected given other fields would give those away.
         ranged = shown and (include is None or finding.basis not in (RELATION, COMBINATION))
-        value, expected = _value(finding, values.get(field)), _expected(finding)
+        value, expected = _value(finding, value_at(event, field)), _expected(finding)
         reason: Any = {"field": field}
         if shown:
             reason["value"] = value
@@ -101,7 +100,8 @@ def _name(column: Column) -> str:
 
 
 def _context(column: Column) -> str:
-    return _CONTEXTS.get(column.context, f" for this {column.context}")
+    known = _CONTEXTS.get(column.context)
+    return f" for this {column.context}" if known is None else known
 
 
 def _surges(finding: Finding) -> bool:
@@ -151,8 +151,8 @@ def _out_of_range(finding: Finding, value: Any, expected: list[Any] | None) -> s
     if expected is None:
         return f"{text}, which is {finding.direction} for the other fields"
     if finding.basis == HOLE or (column.context == LEVELS and finding.detail is not None):
-        start, end = sorted((high if high_side else low, finding.detail))
-        return f"{text}; it is seldom between {number(start)} and {number(end)}{context}"
+        start, end = map(number, sorted((high if high_side else low, finding.detail)))
+        return f"{text}; it is seldom between {start} and {end}{context}"
     if column.context == LEVELS:
         bound = f"above {number(high)}" if high_side else f"below {number(low)}"
         return f"{text}; it has not been {bound} before"
@@ -162,7 +162,8 @@ def _out_of_range(finding: Finding, value: Any, expected: list[Any] | None) -> s
         context += f", given {finding.detail.field}" * (finding.detail.field != column.field)
     elif finding.basis == COMBINATION:
         context += " in events like this one"
-    span = number(low) if number(low) == number(high) else f"{number(low)} to {number(high)}"
+    start, end = number(low), number(high)
+    span = start if start == end else f"{start} to {end}"
     if low <= value <= high and low < high and column.context != DRIFT:
         return f"{text}, which is on the {finding.direction} side of the usual {span}{context}"
     return f"{text}; {usually} {span}{context}"
@@ -177,8 +178,8 @@ def spell(value: Any, gap: float = 0.0) -> str:
     if isinstance(value, float):
         size = math.floor(math.log10(abs(value))) if value else 0
         needed = size - math.floor(math.log10(gap)) + 1 if 0 < gap < math.inf else 3
-        digits = min(max(3, needed), 15)
-        return f"{value:,.{max(digits, size + 1) if size < 15 else digits}g}"
+        needed = size + 1 if needed <= size < 15 else needed
+        return format(value, _FORMATS[3 if needed < 3 else 15 if needed > 15 else needed])
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, int):

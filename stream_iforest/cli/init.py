@@ -31,9 +31,10 @@ def command(file: str | None, out: Path, settings: "Settings") -> None:
     from stream_iforest.cli.config_text import config_text
     from stream_iforest.cli.sampling import sample_of
     from stream_iforest.features.fields.advice import advise, following
+    from stream_iforest.features.fields.complaints import complaints
     from stream_iforest.features.fields.inference import infer, table
     from stream_iforest.features.fields.sample import SampledEvents
-    from stream_iforest.features.fields.survey import complaints, sample_size
+    from stream_iforest.features.fields.survey import survey_size
     from stream_iforest.pages import count, printable
 
     if out.exists():
@@ -44,7 +45,7 @@ def command(file: str | None, out: Path, settings: "Settings") -> None:
     advice = advise(events, infer(events, settings, {}), settings)
     advised = following(advice, settings)
     # The detector decides by a shorter sample, and this shows what it will decide.
-    first = SampledEvents(sample.head(sample_size(advised)))
+    first = SampledEvents(sample.head(survey_size(advised)))
     fields = infer(first, advised, {})
     click.echo(f"Sampled {count(len(events), 'event')}.\n\n{table(fields, len(fields))}\n")
     for key, value, why in advice:

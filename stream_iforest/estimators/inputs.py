@@ -9,8 +9,7 @@ from joblib import effective_n_jobs
 from scipy.sparse import issparse
 from sklearn.utils.validation import validate_data
 
-from stream_iforest.forest.trees.ranks import ROWS
-from stream_iforest.forest.units import Rows
+from stream_iforest.forest.units import TILE, Rows
 from stream_iforest.records import Floats
 
 Matrix = Any  # an array of floats, or a CSR matrix
@@ -64,7 +63,7 @@ def in_pieces(compute: Callable[[Rows], Floats], matrix: Matrix, n_jobs: int | N
     if count * width <= _PIECE_CELLS // 16:
         return compute(_dense(matrix))
     threads = effective_n_jobs(n_jobs)
-    size = ROWS * max(1, min(_PIECE_CELLS // width, count // threads + ROWS) // ROWS)
+    size = TILE * max(1, min(_PIECE_CELLS // width, count // threads + TILE) // TILE)
 
     def piece(start: int) -> Floats:
         return compute(_dense(matrix[start : start + size]))

@@ -1,5 +1,6 @@
 """The matrix that the model sees, and what each of its columns means to the user."""
 
+import math
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -59,11 +60,11 @@ class Sheet(Struct):
         return rows
 
 
-class Reading(NamedTuple):
-    """What the memory of a series makes of one measure, for each event."""
+class Reading(Struct):
+    """What the memory of a series makes of some measures, as (measures, events)."""
 
-    novelty: Floats  # (3, events): the rarity of its level, its jump and its drift
-    levels: Floats  # (events, 4): the lowest level seen, the next below and above, the highest
+    novelty: Floats  # three of those: the rarity of a value's level, its jump and its drift
+    levels: Floats  # four for each: the lowest level seen, the next below and above, the highest
     drift: Floats  # how far it has been from its season of late
     stuck: Floats32  # the surprise of its run of equal values
 
@@ -76,7 +77,7 @@ class Encoded(Struct):
     spreads: Floats
     unusable: int
     slots: list[Ints] = field(default_factory=list)  # of each category's values
-    readings: list[Reading] = field(default_factory=list)  # one for each measure of a series
+    readings: list[Reading] = field(default_factory=list)
     surges: list["Clue"] = field(default_factory=list)  # their `events` count within this batch
 
     def rarity(self, by_model: Floats, threshold: float) -> Floats:
@@ -90,8 +91,12 @@ class Encoded(Struct):
         rarity = by_model - _MODEL_DISCOUNT
         excess = np.maximum(rarity - threshold, 0)
         rarity = np.minimum(rarity, threshold) + _REPEAT_SLOPE * np.log1p(excess)
-        novelty = np.max([reading.novelty for reading in self.readings], axis=(0, 1))
-        return np.asarray(np.maximum(rarity, np.maximum(novelty - np.log10(len(self.readings)), 0)))
+        discount = math.log10(sum(len(reading.stuck) for reading in self.readings))
+        for reading in self.readings:
+            rarity = np.maximum(
+                rarity, reading.novelty.max(axis=(0, 1), initial=discount) - discount
+            )
+        return rarity
 
 
 class Clue(NamedTuple):

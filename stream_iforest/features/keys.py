@@ -52,17 +52,8 @@ class KeyTable(Struct, dict=True):
         slots, fresh = np.empty(len(keys), np.int64), np.zeros(len(keys), np.bool_)
         done = 0
         while True:
-            done = _place(
-                self._index,
-                self.keys,
-                self.hits,
-                self.counters,
-                self.capacity,
-                keys,
-                done,
-                slots,
-                fresh,
-            )
+            table = self._index, self.keys, self.hits, self.counters, self.capacity
+            done = _place(*table, keys, done, slots, fresh)
             if done == len(keys):
                 return Places(slots, fresh, len(self.keys))
             room = min(self.capacity, max(16, 2 * len(self.keys)))

@@ -53,7 +53,7 @@ class RobustForest(Struct, frozen=True, dict=True, tag=True):
         profile = profile or Profile.fit(rows)
         standard = profile.scale.standardise(rows)
         points = compress(standard)
-        filled = np.nan_to_num(points, nan=_CENTRE).T
+        filled = np.where(np.isnan(points), np.float32(_CENTRE), points).T
         forest = Forest.grow(
             filled,
             trees=trees,

@@ -18,6 +18,7 @@ Rows = NDArray[Any]  # (rows, columns) of float64 or float32
 
 # In typical deviations. Far enough to isolate a row at once, near enough to square.
 FARTHEST = np.float32(1e15)
+TILE = lanes.BYTES  # the trees score this many rows at a time
 _RUN = 64  # rows that are turned together
 _RUN_CELLS = SIDE * _RUN
 _TILE_CELLS = 32_768
@@ -51,9 +52,9 @@ def to_columns(rows: Rows, units: Floats) -> Floats32:
 
 def in_tiles(measure: Callable[..., Floats], rows: Rows, *others: NDArray[Any]) -> Floats:
     """`measure` of all rows, in pieces that fit the processor's cache. `others` are cut alike."""
-    if len(rows) <= lanes.BYTES:
+    if len(rows) <= TILE:
         return measure(rows, *others)
-    size = lanes.BYTES * max(1, min(8, _TILE_CELLS // rows.shape[1] // lanes.BYTES))
+    size = TILE * max(1, min(8, _TILE_CELLS // rows.shape[1] // TILE))
     pieces = (slice(start, start + size) for start in range(0, len(rows), size))
     return np.concatenate(
         [measure(rows[piece], *(other[piece] for other in others)) for piece in pieces]

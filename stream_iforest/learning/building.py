@@ -7,9 +7,9 @@ import numpy as np
 from stream_iforest.alerts.budget import threshold
 from stream_iforest.alerts.calibration import Calibration
 from stream_iforest.alerts.incidents import Moment
+from stream_iforest.features.fields.complaints import complaints
 from stream_iforest.features.fields.inference import Field
 from stream_iforest.features.fields.sample import SampledEvents
-from stream_iforest.features.fields.survey import complaints
 from stream_iforest.forest.model import fit_model
 from stream_iforest.forest.robust import RobustForest
 from stream_iforest.learning.canary import made_up_faults, share_caught
@@ -32,15 +32,16 @@ def begin(
     state: State, settings: Settings, fields: list[Field], sample: SampledEvents, moment: Moment
 ) -> None:
     """End the warm-up, unless there is nothing to score."""
-    if can_score(state, settings, fields, sample):
+    take_on(state, settings, fields, sample)
+    if state.problem is None:
         state.rate.observe(0, float(np.fmin.reduce(sample.now)))
         state.rate.observe(len(sample), moment.now)
         events = half_life(settings.reservoir, state.rate.per_second)
         trust(state, settings, sample, sample.now, events, moment)
 
 
-def can_score(state: State, settings: Settings, fields: list[Field], sample: SampledEvents) -> bool:
-    """Take on the first fields, and say what is amiss."""
+def take_on(state: State, settings: Settings, fields: list[Field], sample: SampledEvents) -> None:
+    """Take on the first fields, and note in the state what is amiss."""
     first = state.problem is None
     if first:
         state.complaints = complaints(sample, settings, state.partitions)
@@ -56,7 +57,6 @@ def can_score(state: State, settings: Settings, fields: list[Field], sample: Sam
             f" to watch. {remedy}"
         )
         log.error("partition %d: %s", state.partition, state.problem)
-    return state.problem is None
 
 
 def add_fields(state: State, fields: list[Field], sample: SampledEvents) -> bool:

@@ -16,24 +16,25 @@ log = logging.getLogger(__name__)
 
 
 def adapted(state: State, old: Settings, new: Settings, partition: int) -> State:
+    if (old.topic, state.partition) != (new.topic, partition):
+        state.partition, state.incidents, state.dropped = partition, Incidents(), []
+    announced = [incident for incident in (*state.dropped, *state.incidents) if incident.id]
+    if old.alerts.include != new.alerts.include and new.alerts.include is not None:
+        for incident in announced:
+            withhold_values(incident)
     if reasons := _reasons_to_start_over(state, old, new):
         log.warning(
             "partition %d: %s changed, so everything is relearned", partition, ", ".join(reasons)
         )
-        return State.start(new, partition, state.partitions)
+        return structs.replace(State.start(new, partition, state.partitions), dropped=announced)
     if (old.fields, old.ignore, old.input.time) != (new.fields, new.ignore, new.input.time):
         state.survey.reconsider()
         log.info(
             "partition %d: the model is kept, and fields left out are looked at again", partition
         )
-    if (old.topic, state.partition) != (new.topic, partition):
-        state.partition, state.incidents = partition, Incidents()
     if (old.topic, old.input.time) != (new.topic, new.input.time) and state.model is not None:
         state.rate = Rate()
         state.schedule.next_review = state.ordinal + 1
-    if old.alerts.include != new.alerts.include and new.alerts.include is not None:
-        for incident in state.incidents:
-            withhold_values(incident)
     if old.reservoir.size != new.reservoir.size:
         state.memory.reservoir.resize(new.reservoir.size)
         state.memory.held.resize(new.reservoir.size)

@@ -4,8 +4,8 @@ import numpy as np
 
 from stream_iforest.alerts.incidents import Moment
 from stream_iforest.errors import UserError
-from stream_iforest.features.fields.survey import sample_size
-from stream_iforest.learning.building import can_score, generator, rebuild, trust
+from stream_iforest.features.fields.survey import survey_size
+from stream_iforest.learning.building import generator, rebuild, take_on, trust
 from stream_iforest.learning.state import State
 from stream_iforest.records import Events, Floats
 from stream_iforest.settings import Settings
@@ -23,10 +23,10 @@ def fit(state: State, settings: Settings, events: Events) -> None:
     if len(events) < 2:
         raise UserError(f"a model needs at least 2 events, and there are {len(events)}")
     untimed = np.full(len(events), np.nan)
-    state.survey.watch(
-        events, range(0, len(events), 1 + (len(events) - 1) // sample_size(settings)), untimed
-    )
-    if not can_score(state, settings, *state.survey.conclude(0, settings)):
+    stride = 1 + (len(events) - 1) // survey_size(settings)
+    state.survey.watch(events, range(0, len(events), stride), untimed)
+    take_on(state, settings, *state.survey.conclude(0, settings))
+    if state.problem:
         raise UserError(state.problem)
     state.ordinal = len(events)
     state.schedule.next_review = state.ordinal + 1

@@ -86,11 +86,10 @@ class Memory(Struct):
         self.reservoir.offer(released.rows, released.priorities, released.marks)
 
     def keep_only(self, tags: list[int]) -> None:
-        if (
-            len(self.held)
-            and (ended := ~np.isin(self.held.marks[:, _TAG].astype(np.int64), tags)).any()
-        ):
-            self.held.remove(ended)
+        if len(self.held):
+            ended = ~np.isin(self.held.marks[:, _TAG].astype(np.int64), tags)
+            if ended.any():
+                self.held.remove(ended)
 
     def rearrange(self, sources: list[int], keys: int) -> None:
         """Follow a change of columns, as in `Reservoir.rearrange`, and of the number of keys."""

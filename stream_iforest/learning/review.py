@@ -5,7 +5,7 @@ import numpy as np
 from stream_iforest.alerts.budget import threshold
 from stream_iforest.alerts.calibration import NEAR
 from stream_iforest.alerts.incidents import Moment, OpenIncident, Outcome
-from stream_iforest.features.fields.survey import sample_size
+from stream_iforest.features.fields.survey import survey_size
 from stream_iforest.forest.robust import RobustForest
 from stream_iforest.learning import quarantine
 from stream_iforest.learning.building import add_fields, begin, generator, rebuild
@@ -23,7 +23,7 @@ Ended = list[tuple[OpenIncident, Outcome]]
 def review(state: State, settings: Settings, moment: Moment) -> Ended:
     """Learn from the events since the last review. Returns the incidents that have ended."""
     ended, stale = _learn(state, settings, moment) if state.lessons else ([], False)
-    if state.survey.sample is not None and len(state.survey.sample) >= sample_size(settings):
+    if state.survey.sample is not None and len(state.survey.sample) >= survey_size(settings):
         fields, sample = state.survey.conclude(moment.ordinal, settings)
         if state.model is None:
             begin(state, settings, fields, sample, moment)
@@ -52,11 +52,10 @@ def _learn(state: State, settings: Settings, moment: Moment) -> tuple[Ended, boo
     tags = state.incidents.suspects(
         observed.keys[0], lesson.rarity, moment.ordinal - count, state.threshold
     )
-    if state.quarantine.takes(
-        lesson.rarity[tags == 0], moment.ordinal, after, state.rate.per_second
-    ):
+    rate = state.rate.per_second
+    if state.quarantine.takes(lesson.rarity[tags == 0], moment.ordinal, after, rate):
         tags[tags == 0] = quarantine.TAG
-    events = half_life(settings.reservoir, state.rate.per_second)
+    events = half_life(settings.reservoir, rate)
     offered = memory.offered(observed.rows, events, generator(state, settings, moment))
     learned = _teach(state, offered, lesson.surprise, np.where(tags, np.inf, lesson.rarity))
     _tag_flagged(tags, lesson, learned, moment.ordinal - count)

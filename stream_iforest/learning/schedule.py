@@ -8,13 +8,13 @@ import math
 from msgspec import Struct
 
 from stream_iforest.alerts.incidents import Moment
+from stream_iforest.forest.units import TILE
 from stream_iforest.settings.base import seconds
 
 _REVIEW_SECONDS = 10
 _UNTIMED_REVIEW, _CALM_UNTIMED_REVIEW = 512, 2048  # events
 _ROUTINE_EVENTS, _ROUTINE_SECONDS = 24_000, 600  # between rebuilds that only turnover asks for
 _FEWEST_EVENTS, _MOST_EVENTS, _MOST_CELLS = 64, 4096, 49_152
-_TILE = 256  # the scoring kernels work on this many events at a time
 UNUSUAL = 2.0  # the rarity of one healthy event in a hundred
 
 
@@ -31,8 +31,8 @@ class Schedule(Struct):
             _UNTIMED_REVIEW if ordinal < self.stirred + _ROUTINE_EVENTS else _CALM_UNTIMED_REVIEW
         )
         events = untimed if math.isnan(per_second) else int(per_second * _REVIEW_SECONDS)
-        events = min(events, ordinal // 4, _MOST_EVENTS, max(4 * _TILE, _MOST_CELLS // columns))
-        self.next_review = ordinal + (events // _TILE * _TILE or max(events, _FEWEST_EVENTS))
+        events = min(events, ordinal // 4, _MOST_EVENTS, max(4 * TILE, _MOST_CELLS // columns))
+        self.next_review = ordinal + (events // TILE * TILE or max(events, _FEWEST_EVENTS))
         if isinstance(every, int):
             self.next_review = min(self.next_review, max(self.rebuilt.ordinal + every, ordinal + 1))
 
@@ -46,12 +46,17 @@ class Schedule(Struct):
             return moment.ordinal >= self.rebuilt.ordinal + every
         if every is not None and not math.isnan(elapsed := moment.now - self.rebuilt.now):
             return elapsed >= seconds(every)
-        if self.unusual > 16 and self.sampled >= 16:
-            self.stirred = moment.ordinal
+        if self._is_stirred:
             return True
         events, elapsed = moment.ordinal - self.rebuilt.ordinal, moment.now - self.rebuilt.now
         routine = events >= min(moment.ordinal / 3, _ROUTINE_EVENTS) or elapsed >= _ROUTINE_SECONDS
         return routine and self.sampled >= rows / 2
 
+    @property
+    def _is_stirred(self) -> bool:
+        return self.unusual > 16 and self.sampled >= 16
+
     def note_rebuild(self, moment: Moment) -> None:
+        if self._is_stirred:
+            self.stirred = moment.ordinal
         self.rebuilt, self.rebuilds, self.sampled, self.unusual = moment, self.rebuilds + 1, 0, 0.0

@@ -8,11 +8,11 @@ from msgspec import Struct, field
 
 from stream_iforest.alerts.budget import Rate
 from stream_iforest.alerts.calibration import Calibration
-from stream_iforest.alerts.incidents import Incidents
+from stream_iforest.alerts.incidents import Incidents, OpenIncident
 from stream_iforest.features.clock import Clock
 from stream_iforest.features.columns import Observed
 from stream_iforest.features.encoder import Features
-from stream_iforest.features.fields.survey import Survey, sample_size
+from stream_iforest.features.fields.survey import Survey, survey_size
 from stream_iforest.forest.model import Model
 from stream_iforest.learning.former import Former
 from stream_iforest.learning.memory import Memory
@@ -73,6 +73,7 @@ class State(Struct):
     tempers: Tempers = field(default_factory=Tempers)
     threshold: float = math.nan
     incidents: Incidents = field(default_factory=Incidents)
+    dropped: list[OpenIncident] = field(default_factory=list)  # by a start over, and not yet closed
     quarantine: Quarantine = field(default_factory=Quarantine)
     former: Former | None = None
     lessons: list[Lesson] = field(default_factory=list)
@@ -82,11 +83,9 @@ class State(Struct):
 
     @classmethod
     def start(cls, settings: Settings, partition: int, partitions: int) -> Self:
-        features, memory = (
-            Features.start(settings, partitions),
-            Memory.empty(settings.reservoir.size),
-        )
-        return cls(partition, partitions, features, memory, Schedule(sample_size(settings)))
+        features = Features.start(settings, partitions)
+        memory = Memory.empty(settings.reservoir.size)
+        return cls(partition, partitions, features, memory, Schedule(survey_size(settings)))
 
     def judge(self, rows: Floats, evidence: Floats32 | None = None) -> Verdict:
         """`evidence` is each event's surprise on grounds that its row does not show."""

@@ -177,9 +177,9 @@ def test_an_event_does_not_depend_on_its_neighbours(values):
 
 
 scalars = (
-    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=6) | st.decimals(places=2)
-    | st.binary(max_size=3) | st.dates() | st.uuids() | st.floats(width=32).map(np.float32)
-    | st.datetimes(timezones=st.sampled_from([None, UTC])) | st.timedeltas()
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=6) | st.uuids()
+    | st.binary(max_size=3) | st.dates() | st.floats(width=32).map(np.float32)
+    | st.datetimes(timezones=st.sampled_from([None, UTC])) | st.timedeltas() | st.decimals(places=2)
 )  # fmt: skip
 keys = st.sampled_from(["a", "b", "a.b", "t", "op", "payload", 0])
 values = st.recursive(

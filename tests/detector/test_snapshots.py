@@ -92,6 +92,21 @@ def test_other_fields_are_relearned_and_the_log_says_so(saved, caplog, change):
     assert "relearned" in caplog.text
 
 
+def test_an_open_incident_is_closed_when_its_state_is_relearned(rng):
+    detector = Detector()
+    *_, opened = detector.process([*noise(rng, 2000), FAULT]).incidents
+    detector = Detector.from_bytes(detector.to_bytes(), from_mapping({"ignore": ["y"]}))
+    detector.learn(noise(rng, 2000))
+    detector = Detector.from_bytes(detector.to_bytes())
+    [closed] = detector.process([]).incidents
+    assert (closed["id"], closed["status"], closed["outcome"]) == (
+        opened["id"],
+        "closed",
+        "new_normal",
+    )
+    assert detector.process([]).incidents == []
+
+
 def test_a_field_that_is_no_longer_ignored_is_picked_up(rng):
     detector = Detector(ignore=["x"])
     detector.process(noise(rng, 2000))

@@ -138,9 +138,8 @@ def _count(
     for i in range(len(slots)):
         slot = slots[i]
         if fresh[i]:
-            counts[slot] = held[slot] = incidents[slot] = sightings[0, slot] = sightings[
-                1, slot
-            ] = 0
+            counts[slot] = held[slot] = incidents[slot] = 0
+            sightings[0, slot] = sightings[1, slot] = 0
         if slot != NO_SLOT:
             sightings[int(learned[i]), slot] += 1
             leader = slot if 2 * (sightings[0, slot] + sightings[1, slot]) > len(slots) else leader

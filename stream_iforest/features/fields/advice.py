@@ -38,10 +38,8 @@ def advise(sample: SampledEvents, fields: list[Field], settings: Settings) -> li
         path, times = clocks[0]
         advice.append(Advice("input.time", path, "it holds the time of each event"))
     paths = tuple(field.path for field in fields if field.role in ("number", "counter"))[:_MOST]
-    numbers, entity = (
-        dict(zip(paths, sample.cells(paths).values.T, strict=True)),
-        settings.entity_paths,
-    )
+    numbers = dict(zip(paths, sample.cells(paths).values.T, strict=True))
+    entity = settings.entity_paths
     if not entity and (found := _entity(sample, fields, numbers, times)):
         advice.append(found)
         entity = [found.value]

@@ -101,10 +101,8 @@ def guess(field: Evidence) -> Guess:
     if (field.kinds == BOOLEAN).all():
         return "category", "true or false"
     texts = [str(value) for value in field.originals]
-    if (
-        np.mean([bool(_DATE.match(text.lstrip("[")) or _DATE.match(text[5:])) for text in texts])
-        > 0.8
-    ):
+    dated = [bool(_DATE.match(text.lstrip("[")) or _DATE.match(text[5:])) for text in texts]
+    if np.mean(dated) > 0.8:
         return None, "a date or time"
     if not field.repeats:
         return None, "free text" if np.mean([" " in t for t in texts]) > 0.5 else "an identifier"

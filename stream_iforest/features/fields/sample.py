@@ -63,8 +63,8 @@ class SampledEvents(Events):
                 self._read[path] = Cells._make(plane[:, column] for plane in found)
         cells = empty_cells(len(self), len(paths))
         for column, path in enumerate(paths):
-            for plane, known in zip(cells, self._read[path], strict=True):
-                plane[:, column] = known
+            known = self._read[path]
+            cells.values[:, column], cells.codes[:, column], cells.kinds[:, column] = known
         return cells
 
     def keys(self, paths: list[str]) -> Codes:

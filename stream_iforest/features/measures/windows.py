@@ -95,12 +95,8 @@ def _slide(
 ) -> None:
     head, tail, mask = ends[_HEAD], ends[_TAIL], len(entries) - 1
     for i in range(len(now)):
-        slot, owner, tick, amount = (
-            slots[i],
-            owners[i],
-            np.floor(now[i] * ticks_a_second),
-            amounts[i],
-        )
+        slot, owner, amount = slots[i], owners[i], amounts[i]
+        tick = np.floor(now[i] * ticks_a_second)
         if fresh[i]:
             totals[slot, _SUM], totals[slot, _ERROR], totals[slot, _BORN] = 0, 0, tail
         if fresh_owners[i]:

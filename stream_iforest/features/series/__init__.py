@@ -5,10 +5,11 @@ values. Its memory adds a rarity for what is new: a level, a size of jump, a dri
 """
 
 from collections.abc import Iterator
-from itertools import compress
+from typing import Any
 
 import numpy as np
 from msgspec import Struct, field, structs
+from numpy.typing import NDArray
 
 from stream_iforest.features.blur import noise
 from stream_iforest.features.columns import (
@@ -32,14 +33,17 @@ from stream_iforest.records import Flags, Floats, Floats32, Ints
 CONTEXTS = SEASON, RECENT  # of a signal's residual columns
 MOST_SEASONS = 512  # signals in a partition that have a season and a long memory
 _NOTABLE = 2.0  # rarity
-_DISCOUNTS = np.array([[0.0], [1.2], [1.2]])  # jumps and drifts are noisier than levels
+_DISCOUNTS = np.array([0.0, 1.2, 1.2])[:, None]  # jumps and drifts are noisier than levels
 _KEYED_DISCOUNT = 0.5  # many short memories meet more firsts than one long one
 
 
-class Signal(Struct):
-    column: int
-    remembered: int  # how many slots have a season and a long memory
-    keyed: bool  # whether slots are entities
+class Signals(Struct):
+    """Measures that were added together. Each has a slot of its own for each entity's slot."""
+
+    first: int  # their first column
+    width: int
+    remembered: int  # how many entities' slots have a season and a long memory
+    keyed: bool  # whether there are entities
     seen: int = 0  # events
     season: seasons.Season = field(default_factory=seasons.Season.empty)
     shape: recent.Recent = field(default_factory=recent.Recent)
@@ -47,86 +51,105 @@ class Signal(Struct):
     jumps: Novelty = field(default_factory=Novelty.empty)
     drifts: Novelty = field(default_factory=lambda: Novelty.empty(recent.DRIFT_EVENTS))
 
-    @property
-    def at(self) -> int:
-        """The first of its residual columns."""
-        return len(CONTEXTS) * self.column
-
     def follow(self, sheet: Sheet, times: Floats, local: Floats, places: Places) -> Reading:
-        values = sheet.rows[:, self.column].copy()
-        few = places._replace(room=min(places.room, self.remembered))
+        """All events of one measure are followed, and then those of the next."""
+        width, count = self.width, len(times)
+        values = sheet.rows.T[self.first : self.first + width].flatten()
+        slots = np.maximum(places.slots * width + np.arange(width)[:, None], NO_SLOT).ravel()
+        fresh, times, local = (
+            _repeat(places.fresh, width),
+            _repeat(times, width),
+            _repeat(local, width),
+        )
+        each = Places(slots, fresh, width * (places.room if self.keyed else 1))
+        few = Places(slots, fresh, min(each.room, width * self.remembered))
         forecast = self.season.follow(values, local, few)
-        shape, stuck = self.shape.follow(values, times, places, forecast)
+        shape, stuck = self.shape.follow(values, times, each, forecast)
         jumps, novelty = np.empty(len(values)), np.empty((3, len(values)))
-        outputs = sheet.rows, sheet.centres, sheet.spreads, sheet.excused, sheet.evidence, jumps
-        _write(self.column, self.at, self.seen, forecast, shape, stuck, *outputs)
-        self.seen += len(values)
+        _write(
+            self.first, self.seen, forecast, shape, stuck,
+            sheet.rows, sheet.centres, sheet.spreads, sheet.excused, sheet.evidence, jumps,
+        )  # fmt: skip
+        self.seen += count
         levels = self.levels.follow(values, few, novelty[0])
         self.jumps.follow(jumps, few, novelty[1])
         self.drifts.follow(shape[recent.DRIFT], few, novelty[2])
         novelty -= _DISCOUNTS + _KEYED_DISCOUNT * self.keyed
-        return Reading(novelty, levels, shape[recent.DRIFT], stuck)
+        return Reading(
+            novelty.reshape(3, width, count),
+            levels.reshape(width, count, 4),
+            shape[recent.DRIFT].reshape(width, count),
+            stuck.reshape(width, count),
+        )
 
-    def accept(self, off_season: Floats, slots: Ints) -> None:
+    def accept(self, signal: int, off_season: Floats, slots: Ints) -> None:
         """Take events with these residuals from the season as the new normal of their slots."""
-        slots, known = np.unique(slots[slots != NO_SLOT]), off_season[~np.isnan(off_season)]
+        slots = np.unique(slots[slots != NO_SLOT]) * self.width + signal
         self.shape.rest(slots)
-        if len(known):
+        if len(known := off_season[~np.isnan(off_season)]):
             self.season.widen(slots, float(np.clip(np.median(np.abs(known)) / 2, 1, 1e6)))
 
-    def clues(self, measure: Column, encoded: Encoded, events: Ints) -> Iterator[Clue]:
-        reading = encoded.readings[self.column]
-        surprises = np.vstack([reading.novelty[:, events], reading.stuck[events]])
-        for kind, place in np.argwhere(surprises > _NOTABLE).tolist():
-            event, context = events[place], (LEVELS, RECENT, DRIFT, None)[kind]
-            value, detail = encoded.observed.rows.item(event, self.column), None
+    def clues(
+        self, measures: list[Column], reading: Reading, encoded: Encoded, events: Ints
+    ) -> Iterator[Clue]:
+        surprises = np.vstack([reading.novelty[..., events], reading.stuck[None, :, events]])
+        for signal, kind, place in np.argwhere(surprises.swapaxes(0, 1) > _NOTABLE).tolist():
+            event, measure = events[place], self.first + signal
+            context = (LEVELS, RECENT, DRIFT, None)[kind]
+            value, detail = encoded.observed.rows.item(event, measure), None
             direction: Direction = "stuck"
             expected = []
             if context == LEVELS:
-                lowest, below, above, highest = reading.levels[event].tolist()
+                lowest, below, above, highest = reading.levels[signal, event].tolist()
                 direction = "high" if value > below else "low"
                 expected = [lowest, below if value > below else highest]
                 detail = above if below < value < above else None
             elif context:
-                residual = self.at + (context == RECENT)
+                residual = len(CONTEXTS) * measure + (context == RECENT)
                 centre, spread = encoded.centres[event, residual], encoded.spreads[event, residual]
-                off = value - centre if context == RECENT else reading.drift[event]
+                off = value - centre if context == RECENT else reading.drift[signal, event]
                 direction = "high" if off > 0 else "low"
-                expected = np.nan_to_num(
-                    centre + np.nan_to_num(spread) * np.array([-3, 3])
-                ).tolist()
-            surprise = surprises[kind, [place]].astype(np.float32)
-            column = structs.replace(measure, context=context)
+                reach = 0 if np.isnan(spread) else 3 * spread
+                expected = np.nan_to_num([centre - reach, centre + reach]).tolist()
+            surprise = surprises[kind, signal, [place]].astype(np.float32)
+            column = structs.replace(measures[measure], context=context)
             yield Clue(column, np.array([place]), surprise, direction, expected, value, detail)
 
 
 class Series(Struct):
     zone: str
-    signals: list[Signal] = field(default_factory=list)  # one for each measure
+    groups: list[Signals] = field(default_factory=list)
 
     def extend(self, measures: int, *, keyed: bool) -> None:
-        remembered = max(1, MOST_SEASONS // max(measures, 1))
-        self.signals += [Signal(i, remembered, keyed) for i in range(len(self.signals), measures)]
+        if (known := sum(group.width for group in self.groups)) < measures:
+            remembered = max(1, MOST_SEASONS // measures)
+            self.groups.append(Signals(known, measures - known, remembered, keyed))
 
     def follow(self, sheet: Sheet, times: Floats, places: Places) -> list[Reading]:
         """Fill in the first residual columns."""
         local = seasons.local(times, self.zone)
-        return [signal.follow(sheet, times, local, places) for signal in self.signals]
+        return [group.follow(sheet, times, local, places) for group in self.groups]
 
     def clues(self, measures: list[Column], encoded: Encoded, events: Ints) -> Iterator[Clue]:
-        for signal, measure in zip(self.signals, measures, strict=True):
-            yield from signal.clues(measure, encoded, events)
+        for group, reading in zip(self.groups, encoded.readings, strict=True):
+            yield from group.clues(measures, reading, encoded, events)
 
     def accept(self, rows: Floats, slots: Ints, changed: Flags) -> None:
         """Take some events as the new normal of their slots, in the measures that `changed`."""
-        for signal in compress(self.signals, changed):
-            signal.accept(rows[:, len(self.signals) + signal.at], slots)
+        for group in self.groups:
+            for signal in np.flatnonzero(changed[group.first :][: group.width]).tolist():
+                off_season = rows[:, len(changed) + len(CONTEXTS) * (group.first + signal)]
+                group.accept(signal, off_season, slots)
+
+
+def _repeat(array: NDArray[Any], times: int) -> NDArray[Any]:
+    """As `np.tile`, in a fraction of its time."""
+    return array[None].repeat(times, axis=0).ravel()
 
 
 @frugal
 def _write(
-    column: int,
-    at: int,
+    first_column: int,
     ordinal: int,
     forecast: Floats,
     shape: Floats,
@@ -139,14 +162,15 @@ def _write(
     jumps: Floats,
 ) -> None:
     first = rows.shape[1] - centres.shape[1]
-    for i in range(len(rows)):
-        value, expected = rows[i, column], forecast[seasons.EXPECTED, i]
-        centres[i, at], spreads[i, at] = expected, forecast[seasons.SPREAD, i]
-        centres[i, at + 1], spreads[i, at + 1] = shape[recent.CENTRE, i], shape[recent.SPREAD, i]
+    for k in range(len(jumps)):
+        column, i = first_column + k // len(rows), k % len(rows)
+        at, value, expected = 2 * column, rows[i, column], forecast[seasons.EXPECTED, k]
+        centres[i, at], spreads[i, at] = expected, forecast[seasons.SPREAD, k]
+        centres[i, at + 1], spreads[i, at + 1] = shape[recent.CENTRE, k], shape[recent.SPREAD, k]
         for j in range(at, at + 2):
             residual = (value - centres[i, j]) / spreads[i, j]
             residual = np.sign(residual) * 1e30 if abs(residual) > 1e30 else residual
             rows[i, first + j] = residual + noise(ordinal + i, first + j) / 4
-        jumps[i], evidence[i] = residual, max(evidence[i], stuck[i])
-        if 2 * abs(value - expected) < abs(value - forecast[seasons.MEAN, i]):
+        jumps[k], evidence[i] = residual, max(evidence[i], stuck[k])
+        if 2 * abs(value - expected) < abs(value - forecast[seasons.MEAN, k]):
             excused[i, column] |= not abs(rows[i, first + at]) > seasons.USUAL

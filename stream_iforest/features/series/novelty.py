@@ -44,7 +44,16 @@ class Novelty(Struct):
                 grown(array, places.room) for array in (self.values, self.waiting, self.state)
             )
         levels = np.empty((len(signal), 4))
-        _follow(signal, *places[:2], self.values, self.waiting, self.state, rarity, levels)
+        _follow(
+            signal,
+            places.slots,
+            places.fresh,
+            self.values,
+            self.waiting,
+            self.state,
+            rarity,
+            levels,
+        )
         return levels
 
 
@@ -66,18 +75,31 @@ def _remember(values: Floats, state: Floats, value: float) -> None:
     below, above = values[max(at - 1, 0)], values[min(at, count - 1)]
     if count and min(abs(value - below), abs(above - value)) <= state[_GRAIN]:
         return
+    free = count
     if count == CAPACITY:
-        crowded = 1
-        for i in range(2, count - 1):
-            if values[i + 1] - values[i - 1] < values[crowded + 1] - values[crowded - 1]:
-                crowded = i
-        state[_GRAIN] = (values[crowded + 1] - values[crowded - 1]) / 2
-        count, at = count - 1, at - (crowded < at)
-        for i in range(crowded, count):
-            values[i] = values[i + 1]
-    for i in range(count, at, -1):
-        values[i] = values[i - 1]
+        free, count = _most_crowded(values), count - 1
+        state[_GRAIN] = (values[free + 1] - values[free - 1]) / 2
+    if free < at:
+        at -= 1
+        moved = values[free : at + 1]
+        for i in range(len(moved) - 1):
+            moved[i] = moved[i + 1]
+    else:
+        for i in range(free, at, -1):
+            values[np.uint64(i)] = values[np.uint64(i - 1)]
     values[at], state[_KEPT] = value, count + 1
+
+
+@inlined
+def _most_crowded(values: Floats) -> int:
+    """Gaps are compared as integers, which the compiler may do in any order."""
+    least, crowded = np.float64(np.inf).view(np.int64), CAPACITY
+    for i in range(CAPACITY - 2):
+        least = min(least, np.float64(abs(values[i + 2] - values[i])).view(np.int64))
+    for i in range(CAPACITY - 2):
+        gap = np.float64(abs(values[i + 2] - values[i])).view(np.int64)
+        crowded = min(crowded, i + 1 if gap == least else CAPACITY)
+    return crowded
 
 
 @inlined

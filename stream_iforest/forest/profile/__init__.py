@@ -51,14 +51,15 @@ class Profile(Struct, frozen=True):
         return blame
 
     def _blame_holes(self, standard: Floats32, blame: Blame) -> None:
-        for signal, start, end, *_ in self.margins.holes:
+        holes = self.margins.holes
+        values = standard[holes[:, 0].astype(np.int64)]
+        entered = ((values > holes[:, 1:2]) & (values < holes[:, 2:3])).any(axis=1)
+        for signal, start, end, *_ in holes[entered]:
             column = int(signal)
             values, (low, high) = standard[column], self.margins.usual[column]
             middle = (start + end) / 2
-            near_start, near_end = (
-                (values > start) & (values <= middle),
-                (values < end) & (values > middle),
-            )
+            near_start = (values > start) & (values <= middle)
+            near_end = (values < end) & (values > middle)
             blame.expect(
                 column, near_start, basis=HOLE, low=min(low, start), high=start, detail=end
             )
@@ -67,8 +68,16 @@ class Profile(Struct, frozen=True):
     def _blame_relations(
         self, standard: Floats32, own: Floats32, weights: Floats32, blame: Blame
     ) -> None:
+        broken = np.flatnonzero((weights > blame.weight[self.relations.predicted]).any(axis=1))
+        if not len(broken):
+            return
         expected = self.relations.expected(standard, self.residuals.usual)
-        for terms, weight, (low, high) in zip(self.relations.terms, weights, expected, strict=True):
+        for relation in broken:
+            terms, weight, (low, high) = (
+                self.relations.terms[relation],
+                weights[relation],
+                expected[relation],
+            )
             columns = self.relations.columns[terms[terms >= 0]]
             # A value that is far out by itself breaks its relations, and takes the blame alone.
             worse = (weight > blame.weight[columns[0]]) & (own[columns].max(axis=0) < _FAR_OUT)

@@ -21,8 +21,8 @@ def wander(signals: Floats32, usual: Floats32) -> Floats32:
     length = signals.shape[1] // STRETCHES
     clipped = np.clip(signals[:, signals.shape[1] % STRETCHES :], usual[:, :1], usual[:, 1:])
     values = (clipped - usual.mean(axis=1, keepdims=True)).reshape(len(signals), STRETCHES, length)
-    counts = length - np.isnan(values).sum(axis=2)
-    values = np.nan_to_num(values, copy=False)
+    missing = np.isnan(values)
+    counts, values[missing] = length - np.count_nonzero(missing, axis=2), 0
     means = values.sum(axis=2, dtype=np.float64) / np.maximum(counts, 1)
     squares = np.einsum("ijk,ijk->i", values, values, dtype=np.float64)
     total = np.maximum(counts.sum(axis=1), 1)

@@ -13,6 +13,7 @@ from stream_iforest.records import Codes, Floats, Floats32, Ints
 
 TRIALS = 10  # the paper's τ
 STEEPEST = 2.0**60  # keeps a projection within float32
+_MOST_COUNTED = 1024
 
 
 @kernel
@@ -128,9 +129,22 @@ def _move(candidates: Ints, column: int, place: int) -> None:
 
 @kernel
 def _sort_present(values: Floats32, ordered: Floats32) -> int:
+    """Counting the lower values takes no branch, and so beats a sort while there are few."""
     count = 0
+    if len(values) > _MOST_COUNTED:
+        for value in values:
+            ordered[count] = value
+            count += not math.isnan(value)
+        ordered[:count].sort()
+        return count
+    ordered.fill(-np.inf)
     for value in values:
-        ordered[count] = value
-        count += not math.isnan(value)
-    ordered[:count].sort()
+        if not math.isnan(value):
+            lower = np.int32(0)
+            for i in range(len(values)):
+                lower = np.int32(lower + (values[i] < value))
+            ordered[lower] = value
+            count += 1
+    for i in range(1, count):
+        ordered[i] = max(ordered[i], ordered[i - 1])  # fills the places of equal values
     return count

@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 
 from stream_iforest.forest import lanes
 from stream_iforest.forest.trees.nodes import Indexes
+from stream_iforest.forest.units import TILE
 from stream_iforest.kernel import frugal, inlined
 from stream_iforest.records import Floats32, Ints
 
-ROWS = lanes.BYTES  # of a tile
-QUARTER = ROWS // 4  # the rows in a vector of float32
+QUARTER = TILE // 4  # the rows in a vector of float32
 BAND = 254  # cuts, so ranks from -TOP to TOP, which no threshold reaches
 TOP = 127
 PIVOTS = 64  # so many comparisons cost about as much as the gathers that they spare
@@ -61,23 +61,23 @@ def read_values(source: Floats32, missing: np.float32, values: Floats32) -> None
 def fill_ranks(
     tile: NDArray[Any], columns: Floats32, start: int, missing: np.float32, cuts: Cuts
 ) -> None:
-    """Fill `tile` from at most ROWS events. A value that stays NaN is TOP in both directions."""
-    values, ranks = lanes.on_stack(ROWS, columns), lanes.on_stack(ROWS, _RANK)
+    """Fill `tile` from at most TILE events. A value that stays NaN is TOP in both directions."""
+    values, ranks = lanes.on_stack(TILE, columns), lanes.on_stack(TILE, _RANK)
     values.fill(0)
-    quarters = (min(ROWS, columns.shape[1] - start) + QUARTER - 1) // QUARTER
+    quarters = (min(TILE, columns.shape[1] - start) + QUARTER - 1) // QUARTER
     place = np.uint64(0)
     for column in range(len(columns)):
         count = cuts.counts[column]
         if count:
-            read_values(columns[column, start : start + ROWS], missing, values)
+            read_values(columns[column, start : start + TILE], missing, values)
             _search(values, quarters, cuts.values, cuts.starts[column], count, ranks)
         for first in range(0, count, BAND):
             middle = np.int32(first + TOP)
             for lane in range(np.uint64(quarters * QUARTER)):
                 rank = min(max(np.int32(ranks[lane] - middle), np.int32(-TOP)), np.int32(TOP))
                 tile[place + lane] = TOP if np.isnan(values[lane]) else rank
-                tile[place + np.uint64(ROWS) + lane] = -rank
-            place += np.uint64(2 * ROWS)
+                tile[place + np.uint64(TILE) + lane] = -rank
+            place += np.uint64(2 * TILE)
 
 
 @inlined

@@ -1,8 +1,8 @@
 """Scoring a tile of rows at once: the fast path for batches, equal to `walking.py` bit for bit.
 
 It visits every split, in the order of `programs.py`, for one comparison and one blend a register
-of rows. The top of the stack stays in registers. Sums of float32 lengths are exact in float64, so
-their order does not matter.
+of rows. The top of the stack stays in registers. Sums of float32 lengths are exact, in float64 as
+in whole LENGTH_UNITs, so their order does not matter.
 """
 
 from typing import Any
@@ -20,7 +20,8 @@ from stream_iforest.forest.trees.programs import (
     ROOT,
     Steps,
 )
-from stream_iforest.forest.trees.ranks import QUARTER, ROWS, Cuts, fill_ranks, read_values
+from stream_iforest.forest.trees.ranks import QUARTER, Cuts, fill_ranks, read_values
+from stream_iforest.forest.units import TILE
 from stream_iforest.kernel import inlined, kernel
 from stream_iforest.records import Floats, Floats32, Ints
 
@@ -41,10 +42,10 @@ def sweep_ranks(
 ) -> None:
     """Fill `means` with each event's mean path length. NaN is read as `missing`."""
     tile, stack = lanes.allocate(2 * cuts[-1], np.int8), lanes.allocate(height + 1, np.int8)
-    found, totals = lanes.allocate(GROUP, np.int8), np.empty(ROWS, np.uint64)
-    for first in range(0, len(means), ROWS):
+    found, totals = lanes.allocate(GROUP, np.int8), np.empty(TILE, np.uint64)
+    for first in range(0, len(means), TILE):
         fill_ranks(tile, columns, first, np.float32(missing), Cuts(*cuts))
-        part, place = means[first : first + ROWS], 0
+        part, place = means[first : first + TILE], 0
         totals.fill(0)
         for group in range(0, trees, GROUP):
             for tree in range(min(GROUP, trees - group)):
@@ -60,9 +61,9 @@ def _add_lengths(found: Vectors, lengths: Indexes, first_leaves: Ints, totals: V
     a, b = lengths[first_leaves[0] :], lengths[first_leaves[1] :]
     c, d = lengths[first_leaves[2] :], lengths[first_leaves[3] :]
     for lane in range(len(totals)):
-        total = np.uint64(a[np.uint8(found[lane])]) + b[np.uint8(found[lane + ROWS])]
+        total = np.uint64(a[np.uint8(found[lane])]) + b[np.uint8(found[lane + TILE])]
         total += (
-            np.uint64(c[np.uint8(found[lane + 2 * ROWS])]) + d[np.uint8(found[lane + 3 * ROWS])]
+            np.uint64(c[np.uint8(found[lane + 2 * TILE])]) + d[np.uint8(found[lane + 3 * TILE])]
         )
         totals[lane] += total
 
