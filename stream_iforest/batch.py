@@ -10,7 +10,7 @@ from stream_iforest.alerts.incidents import EVERYONE, Moment
 from stream_iforest.alerts.outbox import Outbox
 from stream_iforest.features.columns import Encoded
 from stream_iforest.learning.state import State, Verdict
-from stream_iforest.records import Cells, Events, Explanation, Flags, Floats, Ints, Result
+from stream_iforest.records import Events, Explanation, Flags, Floats, Ints, Result
 from stream_iforest.settings import Settings
 
 
@@ -29,7 +29,6 @@ class Batch:
         self.events, self.outbox = events, Outbox(settings, state.partition, events)
         self.now = events.times  # until the detector's clock has seen them
         self._settings, self._state = settings, state
-        self._read: tuple[tuple[str, ...], Cells] | None = None
         self._runs: list[tuple[Floats, Floats, Floats, Floats, Flags]] = []  # as in `Result`
         self._unusable = 0
 
@@ -101,13 +100,16 @@ class Batch:
         )  # fmt: skip
 
     def _encode(self, run: range, frozen: bool) -> Encoded:
-        features = self._state.features
-        if self._read is None or self._read[0] is not features.paths:
-            self._read = features.paths, self.events.cells(features.paths)
-        cells, now, times = self._read[1], self.now, self.events.times
-        if len(run) < len(now):
+        features, events = self._state.features, self.events
+        if len(run) == len(self.now):
+            cells, now, times = events.cells(features.paths), self.now, events.times
+        else:
             part = slice(run.start, run.stop)
-            cells, now, times = cells.part(part), now[part], times[part]
+            cells, now, times = (
+                events.cells_in(features.paths, part),
+                self.now[part],
+                events.times[part],
+            )
         return features.encode(cells, now, times, frozen=frozen)
 
     def _cases(self, judged: Judged, events: Ints) -> list[Case]:

@@ -73,6 +73,7 @@ class Events(ABC):
     times: Floats  # event time in epoch seconds; NaN where there is none
     refusals: Sequence[Refusal] = ()
     skipped: int = 0  # tombstones and deletes
+    _kept: tuple[tuple[str, ...], Cells] | None = None
 
     def __len__(self) -> int:
         return len(self.offsets)
@@ -80,6 +81,12 @@ class Events(ABC):
     @abstractmethod
     def cells(self, paths: tuple[str, ...]) -> Cells:
         """The values at `paths`, of which `paths.KAFKA_KEY` may be one."""
+
+    def cells_in(self, paths: tuple[str, ...], part: slice) -> Cells:
+        """As `cells`, of some events. All are read at the first call, and kept for the next."""
+        if self._kept is None or self._kept[0] is not paths:
+            self._kept = paths, self.cells(paths)
+        return self._kept[1].part(part)
 
     @abstractmethod
     def originals(self, rows: Sequence[int]) -> list[Any]:

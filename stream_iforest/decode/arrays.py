@@ -35,13 +35,17 @@ class ArrayEvents(Events):
         self.offsets = np.arange(first_offset, first_offset + len(matrix))
         self.indexes = np.zeros(len(matrix), np.int64)
         if settings.time is None:
-            self.times = np.full(len(matrix), np.nan)
+            self.times = np.empty(len(matrix))
+            self.times.fill(np.nan)
         else:
             numbers = self.cells((settings.time,)).values[:, 0]
             self.times = times_from_numbers(numbers, DATE_STYLES[settings.dates])
 
     def cells(self, paths: tuple[str, ...]) -> Cells:
         return cells_of_matrix(self._matrix, _picks(paths, self._names))
+
+    def cells_in(self, paths: tuple[str, ...], part: slice) -> Cells:
+        return cells_of_matrix(self._matrix[part], _picks(paths, self._names))
 
     def originals(self, rows: Sequence[int]) -> list[Any]:
         names = self._names
@@ -54,7 +58,7 @@ class ArrayEvents(Events):
 def check_columns(array: Any, paths: tuple[str, ...]) -> None:
     """An array has no names, so one that holds none of the known fields is a mistake."""
     names = array.dtype.names or (column_names(array.shape[1]) if array.ndim > 1 else [BARE_VALUE])
-    if array.dtype.kind != "O" and array.size and not any(path in names for path in paths):
+    if array.dtype.kind != "O" and array.size and not any(map(names.__contains__, paths)):
         raise UserError(
             f"this array has none of the known fields, such as {paths[0]}: the columns of a 2-D"
             " array are x0, x1, and so on, and a 1-D array is that many bare numbers"

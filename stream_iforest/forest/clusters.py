@@ -60,11 +60,8 @@ class Clusters(Struct, frozen=True, dict=True):
     @cached_property
     def terms(self) -> Floats32:
         """Two vectors for each column: a gap, in widths, is the value * the first + the second."""
-        clusterings, clusters, width = self.centres.shape
-        chosen = np.ix_(np.arange(CLUSTERINGS) % clusterings, np.arange(CLUSTERS) % clusters)
-        slopes, terms = np.sqrt(self.precisions[chosen]), lanes.allocate(2 * width, np.float32)
-        both = np.stack([slopes, -slopes * self.centres[chosen]])
-        terms.reshape(width, 2, CLUSTERINGS, CLUSTERS)[:] = np.moveaxis(both, -1, 0)
+        terms = lanes.allocate(2 * self.centres.shape[2], np.float32)
+        _fill_terms(self.centres, self.precisions, terms)
         return terms
 
 
@@ -101,6 +98,17 @@ def _moments(points: Floats32, labels: Ints, clusters: int) -> np.ndarray:
     return moments
 
 
+@frugal
+def _fill_terms(centres: Floats32, precisions: Floats32, terms: Floats32) -> None:
+    """Where there are fewer clusters than lanes, they repeat."""
+    for lane in range(_LANES):
+        cluster = lane // CLUSTERS % len(centres), lane % CLUSTERS % centres.shape[1]
+        for column in range(centres.shape[2]):
+            slope = np.sqrt(precisions[cluster][column])
+            terms[2 * column * _LANES + lane] = slope
+            terms[(2 * column + 1) * _LANES + lane] = -slope * centres[cluster][column]
+
+
 @inlined
 def _add_square(total: Any, value: np.float32, slope: Any, shift: Any) -> Any:
     if np.isnan(value):
@@ -134,9 +142,9 @@ def fill_distances(
                 total += np.sqrt(_least(own[clustering * CLUSTERS :]))
             distances[event] = total / f32(CLUSTERINGS)
             if labels is not None:
-                least, label = _least(own), 0
-                for cluster in range(CLUSTERS - 1, -1, -1):
-                    label = cluster if own[cluster] == least else label
+                least, label = _least(own), np.int32(CLUSTERS - 1)
+                for cluster in range(CLUSTERS):
+                    label = min(label, np.int32(cluster if own[cluster] == least else CLUSTERS))
                 labels[event] = label
 
 

@@ -77,11 +77,12 @@ def trust(
     state: State, settings: Settings, events: Events, now: Floats, half_life: float, moment: Moment
 ) -> Floats:
     """Learn from all of `events`, and build the first model. Returns their rows."""
-    features, cells, pieces = state.features, events.cells(state.features.paths), []
+    features, pieces = state.features, []
     step = max(_STEP, len(events) // 64)
     for start in range(0, len(events), step):
         part = slice(start, start + step)
-        observed = features.encode(cells.part(part), now[part], events.times[part]).observed
+        cells = events.cells_in(features.paths, part)
+        observed = features.encode(cells, now[part], events.times[part]).observed
         features.learn(observed, np.ones(len(observed.rows), np.bool_), set(), set())
         pieces.append(observed.rows)
     rows = np.concatenate(pieces)

@@ -6,6 +6,7 @@ seldom.
 """
 
 import logging
+from functools import cached_property
 from typing import Any
 
 from msgspec import Struct, field
@@ -28,7 +29,7 @@ def survey_size(settings: Settings) -> int:
     return 256 if settings.series else SURVEY_SIZE
 
 
-class Survey(Struct):
+class Survey(Struct, dict=True):
     fields: dict[str, Field] = field(default_factory=dict)
     sample: Sample | None = field(default_factory=Sample)
     pause: int = _FIRST_PAUSE
@@ -41,8 +42,17 @@ class Survey(Struct):
     def glance(self, events: Events, row: int, ordinal: int, settings: Settings) -> None:
         if self.sample is None and ordinal >= self.resume_at and len(self.fields) < 2 * MOST_FIELDS:
             values = leaves(events.originals([row])[0])
-            if any(self._is_news(path, value, settings) for path, value in values.items()):
+            numbers = self._numbers
+            if any(
+                self._is_news(path, value, settings)
+                for path, value in values.items()
+                if type(value) is str or path not in numbers
+            ):
                 self.sample = Sample()
+
+    @cached_property
+    def _numbers(self) -> set[str]:
+        return {path for path, known in self.fields.items() if known.role in ("number", "counter")}
 
     def _is_news(self, path: str, value: Any, settings: Settings) -> bool:
         known = self.fields.get(path)
@@ -65,6 +75,7 @@ class Survey(Struct):
         if found:
             log.info("%s:\n%s", "new fields" if self.fields else "fields", table(found))
         self.fields |= {new.path: new for new in found}
+        self.__dict__.clear()
         self.pause = (
             _FIRST_PAUSE if any(new.role for new in found) else min(2 * self.pause, _LONGEST_PAUSE)
         )

@@ -2,11 +2,13 @@
 
 import numpy as np
 
+from stream_iforest.kernel import frugal, kernel
 from stream_iforest.records import Flags, Floats, Ints
 
 MOST_PREDICTORS = 8
 MOST_UNEXPLAINED = 0.3  # share of variance; a looser relation says little that the forest misses
 _FEWEST_ROWS = 50
+_RIDGE = 1e-6
 
 
 def regress(values: Floats, groups: Ints, targets: int) -> tuple[Ints, Floats]:
@@ -16,60 +18,113 @@ def regress(values: Floats, groups: Ints, targets: int) -> tuple[Ints, Floats]:
     """
     known = ~np.isnan(values)
     values = np.where(known, values, 0)
-    terms = _choose_predictors(values, known, groups, targets)
-    terms = terms[terms[:, 1] >= 0]
-    terms = terms[:, : max(2, (terms >= 0).sum(axis=1).max(initial=0))]
-
-    padding = (terms < 0)[:, :, None]
-    design = np.where(padding, 0, values[terms])
-    target = design[:, 0].copy()
-    design[:, 0] = 1
-    rows = np.asarray((known[terms] | padding).all(axis=1))
-    _, errors = _least_squares(design, target, rows)
-    # Once more without the worst rows, which may be the very faults to find.
-    worst = np.sort(errors)[:, -1 - values.shape[1] // 100, None]
-    weights, errors = _least_squares(design, target, rows := rows & (errors <= worst))
-
-    count = np.maximum(rows.sum(axis=1), 1)
-    mean = (target * rows).sum(axis=1) / count
-    variance = ((target - mean[:, None]) ** 2 * rows).sum(axis=1)
-    tight = (errors.sum(axis=1) < MOST_UNEXPLAINED * variance) & (count >= _FEWEST_ROWS)
-    return np.ascontiguousarray(terms[tight]), weights[tight]
-
-
-def _least_squares(design: Floats, target: Floats, rows: Flags) -> tuple[Floats, Floats]:
-    """Weights, and squared errors, of a stack of regressions."""
-    masked = design * rows[:, None]
-    gram = masked @ masked.transpose(0, 2, 1) + 1e-6 * np.eye(design.shape[1])
-    weights = np.linalg.solve(gram, masked @ target[:, :, None]).transpose(0, 2, 1)
-    return weights[:, 0].astype(np.float64), ((weights @ design)[:, 0] - target) ** 2 * rows
-
-
-def _choose_predictors(values: Floats, known: Flags, groups: Ints, targets: int) -> Ints:
-    """Forward selection for all terms at once, by Gram-Schmidt on their covariance."""
     count = np.maximum(known.sum(axis=1, keepdims=True), 1)
-    centred = (values - values.sum(axis=1, keepdims=True) / count) * known / np.sqrt(count)
-    covariance = centred @ centred.T
+    centred = (values - values.sum(axis=1, keepdims=True) / count) * (known / np.sqrt(count))
     terms = np.full((targets, 1 + MOST_PREDICTORS), -1)
-    terms[:, 0] = active = np.arange(targets)
-    # For each term still being explained: what the chosen predictors leave of its covariance
-    # with every candidate, and of every candidate's variance.
-    shared, left = covariance[:targets].copy(), np.tile(covariance.diagonal(), (targets, 1))
-    basis = np.empty((0, targets, len(values)))
-    least_gain = max(0.05, 25 / values.shape[1])
-    for step in range(1, 1 + MOST_PREDICTORS):
-        if not len(active):
-            break
-        each = np.arange(len(active))
-        gain = shared**2 / np.maximum(left, 1e-6) * (groups[active, None] != groups)
-        best = gain.argmax(axis=1)
-        go_on = gain[each, best] > least_gain * left[each, active] + 1e-6
-        active, best, basis = active[go_on], best[go_on], basis[:, go_on]
-        shared, left, each = shared[go_on], left[go_on], np.arange(len(active))
-        terms[active, step] = best
-        direction = covariance[best] - np.einsum("ka,kat->at", basis[:, each, best], basis)
-        direction /= np.sqrt(np.maximum(left[each, best, None], 1e-6))
-        shared -= direction[each, active, None] * direction
-        left -= direction**2
-        basis = np.concatenate([basis, direction[None]])
-    return terms
+    _choose_predictors(centred @ centred.T, groups, max(0.05, 25 / values.shape[1]), terms)
+    terms = terms[terms[:, 1] >= 0]
+    terms = np.ascontiguousarray(terms[:, : max(2, (terms >= 0).sum(axis=1).max(initial=0))])
+
+    rows = np.asarray((known[terms] | (terms < 0)[:, :, None]).all(axis=1))
+    _, errors = _least_squares(values, terms, rows)
+    # Once more without the worst rows, which may be the very faults to find.
+    place = -1 - values.shape[1] // 100
+    rows &= errors <= np.partition(errors, place)[:, place, None]
+    weights, errors = _least_squares(values, terms, rows)
+
+    target, count = values[terms[:, 0]] * rows, np.maximum(rows.sum(axis=1), 1)
+    variance = np.einsum("ij,ij->i", target, target) - target.sum(axis=1) ** 2 / count
+    tight = (errors.sum(axis=1) < MOST_UNEXPLAINED * variance) & (count >= _FEWEST_ROWS)
+    return terms[tight], weights[tight]
+
+
+def _least_squares(values: Floats, terms: Ints, rows: Flags) -> tuple[Floats, Floats]:
+    """The weights of each relation on its `rows`, and the squared errors there."""
+    relations, size = terms.shape
+    gram, errors = np.zeros((relations, size, size + 1)), np.empty(rows.shape)
+    _add_products(values, terms, rows, np.empty((size + 1, rows.shape[1])), gram)
+    weights = np.linalg.solve(gram[:, :, :-1] + _RIDGE * np.eye(size), gram[:, :, -1:])
+    weights = np.ascontiguousarray(weights[:, :, 0], np.float64)
+    _fill_errors(values, terms, rows, weights, errors)
+    return weights, errors
+
+
+@frugal
+def _add_products(values: Floats, terms: Ints, rows: Flags, design: Floats, gram: Floats) -> None:
+    """Of the constant and each predictor with one another and, last, with the predicted term."""
+    for relation in range(len(terms)):
+        size, used, target = 1, rows[relation], values[terms[relation, 0]]
+        for i in range(len(used)):
+            design[0, i], design[-1, i] = used[i], target[i]
+        while size < terms.shape[1] and terms[relation, size] >= 0:
+            predictor = values[terms[relation, size]]
+            for i in range(len(used)):
+                design[size, i] = predictor[i] * used[i]
+            size += 1
+        for j in range(size):
+            gram[relation, j, -1] = _dot(design[j], design[-1])
+            for k in range(j + 1):
+                gram[relation, j, k] = gram[relation, k, j] = _dot(design[j], design[k])
+
+
+@frugal
+def _dot(one: Floats, other: Floats) -> float:
+    """Four sums, so that an addition need not wait for the last."""
+    a = b = c = d = 0.0
+    for i in range(len(one) // 4):
+        a, b = a + one[4 * i] * other[4 * i], b + one[4 * i + 1] * other[4 * i + 1]
+        c, d = c + one[4 * i + 2] * other[4 * i + 2], d + one[4 * i + 3] * other[4 * i + 3]
+    for i in range(len(one) // 4 * 4, len(one)):
+        a += one[i] * other[i]
+    return a + b + c + d
+
+
+@frugal
+def _fill_errors(values: Floats, terms: Ints, rows: Flags, weights: Floats, errors: Floats) -> None:
+    for relation in range(len(terms)):
+        error, target, intercept = (
+            errors[relation],
+            values[terms[relation, 0]],
+            weights[relation, 0],
+        )
+        for i in range(len(error)):
+            error[i] = intercept - target[i]
+        for k in range(1, terms.shape[1]):
+            if terms[relation, k] >= 0:
+                weight, predictor = weights[relation, k], values[terms[relation, k]]
+                for i in range(len(error)):
+                    error[i] += weight * predictor[i]
+        for i in range(len(error)):
+            error[i] *= error[i] * rows[relation, i]
+
+
+@kernel
+def _choose_predictors(covariance: Floats, groups: Ints, least_gain: float, terms: Ints) -> None:
+    """Forward selection for each of the first terms, by Gram-Schmidt on the covariance."""
+    count = len(covariance)
+    # What the chosen predictors leave of each candidate's covariance with the target, and variance.
+    shared, left, basis = np.empty(count), np.empty(count), np.empty((MOST_PREDICTORS, count))
+    for target in range(len(terms)):
+        terms[target, 0] = target
+        for term in range(count):
+            shared[term], left[term] = covariance[target, term], covariance[term, term]
+        for step in range(MOST_PREDICTORS):
+            best, most = -1, least_gain * left[target] + _RIDGE
+            for term in range(count):
+                gain = shared[term] ** 2 / max(left[term], _RIDGE)
+                if gain > most and groups[term] != groups[target]:
+                    best, most = term, gain
+            if best < 0:
+                break
+            terms[target, 1 + step], direction = best, basis[step]
+            norm = 1 / np.sqrt(max(left[best], _RIDGE))
+            for term in range(count):
+                direction[term] = covariance[best, term] * norm
+            for earlier in range(step):
+                overlap = basis[earlier, best] * norm
+                for term in range(count):
+                    direction[term] -= overlap * basis[earlier, term]
+            along = direction[target]
+            for term in range(count):
+                shared[term] -= along * direction[term]
+                left[term] -= direction[term] ** 2
