@@ -33,7 +33,7 @@ chaos: .venv/.development
 
 # The peers pin other versions of our dependencies, so they get an environment of their own.
 bench: .venv-bench/.peers
-	.venv-bench/bin/python -m benchmarks $(if $(DATA),--data $(DATA)) $(BENCH)
+	@.venv-bench/bin/python -m benchmarks $(if $(DATA),--data $(DATA)) $(BENCH)
 
 .venv/.product: pyproject.toml constraints.txt
 	@echo "Installing into .venv; this takes a minute the first time."

@@ -1,7 +1,10 @@
 """Time each feature through each interface, beside its fastest peer, and print one table.
 
+A cell holds our cost, in CPU time an event unless its line says otherwise, and how many times that
+the peer costs. A cell that misses its target is bold.
+
 The exit status is 1 if a target was missed, and 3 if a part failed. The quality benchmarks run
-when they are named or given --data, and print tables of their own.
+when they are named or given --data, and print tables of their own. It needs Linux.
 """
 
 import os
@@ -58,7 +61,7 @@ def print_speed(parts: list[str], plan: Plan) -> int:
 
 def print_quality(name: str, data: Path | None, long: bool) -> None:
     module, folder = QUALITY[name]
-    print(f"\n## {name}\n", flush=True)
+    print(f"\n## {name}", flush=True)
     resolve_name(f"benchmarks.quality.{module}:report")(data / folder if folder else long)
 
 

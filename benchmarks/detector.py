@@ -12,7 +12,6 @@ from itertools import repeat
 from statistics import mean
 from typing import Any, NamedTuple
 
-import numpy as np
 import pyarrow as pa
 import rcf3
 from river import anomaly, preprocessing
@@ -32,6 +31,7 @@ from benchmarks.workloads import (
 from stream_iforest import Detector
 
 DEFAULT, CATEGORIES = "default forest", "categories"  # an array holds no category
+FORMS = {"arrays": as_array, "data frames": pa.Table.to_pandas}
 RCF3, RIVER, SCALED = "rcf3", "River", "River, scaled"
 PEER_WARM, PEER_TURN = 2500, 2000  # events: past the windows of both; and in a turn
 
@@ -52,26 +52,31 @@ class Length(NamedTuple):
 
 def rows(plan: Plan) -> Iterator[Row]:
     others = [name for name in WORKLOADS if name not in (DEFAULT, CATEGORIES)]
+    held, brief = Length(5, 2000, 20_000).scaled(plan), Length(2, 400, 10_000).scaled(plan)
     for fields in plan.widths:
-        for row in _arrays([DEFAULT], Length(5, 2000, 20_000).scaled(plan), fields, plan.seed):
+        for row in _tables("arrays", [DEFAULT], held, fields, plan.seed):
             yield replace(row, factor=4)
-        yield from _arrays(others, Length(2, 400, 10_000).scaled(plan), fields, plan.seed)
-        yield from _dicts(Length(3, 2000, 10_000).scaled(plan), fields, plan.seed)
+        yield from _tables("arrays", others, brief, fields, plan.seed)
         yield _snapshot(fields, plan.seed)
+        yield from _tables("data frames", [DEFAULT], brief, fields, plan.seed)
+        yield from _dicts(Length(3, 2000, 10_000).scaled(plan), fields, plan.seed)
 
 
-def _arrays(features: list[str], length: Length, fields: int, seed: int) -> Iterator[Row]:
+def _tables(
+    form: str, features: list[str], length: Length, fields: int, seed: int
+) -> Iterator[Row]:
     lists = as_array(_peer_stream(length, fields, seed)).tolist()
     score = _online_forest(lists[:PEER_WARM]).update_and_score
     turns: dict[Any, Contender] = {RCF3: _turns(score, lists[PEER_WARM:], PEER_TURN, 1)}
     for feature in features:
         table = length.stream(WORKLOADS[feature], fields, seed)
         detector = Detector(**_by_column(WORKLOADS[feature].settings, table))
-        turns |= _ours(feature, length, detector, *np.split(as_array(table), [WARM]))
+        events = FORMS[form](table)
+        turns |= _ours(feature, length, detector, events[:WARM], events[WARM:])
     costs = race(turns, length.rounds, mean)
     peer = {RCF3: costs.pop(RCF3)}
     for (feature, batch), cost in costs.items():
-        yield Row("`Detector`, arrays", feature, batch, fields, cost, peer)
+        yield Row(f"`Detector`, {form}", feature, batch, fields, cost, peer)
 
 
 def _dicts(length: Length, fields: int, seed: int) -> Iterator[Row]:
@@ -126,9 +131,10 @@ def _ours(
     for events in fresh[:1], fresh[1:101]:  # loads the kernels for few rows, and for alerts
         detector.process(events)
     for batch in BATCHES:
-        # A dict needs no list around it.
-        batches = fresh if batch == 1 and isinstance(fresh, list) else split(fresh, batch)
         count = length.singly if batch == 1 else length.batched // batch
+        batches = fresh[: length.rounds * count * batch]
+        if batch > 1 or not isinstance(fresh, list):  # a dict needs no list around it
+            batches = split(batches, batch)
         turns[feature, batch] = _turns(Detector.from_bytes(snapshot).process, batches, count, batch)
     return turns
 

@@ -75,7 +75,7 @@ def scored(folder: Path) -> Iterator[Scored]:
 def report(folder: Path) -> None:
     series, thresholds = list(scored(folder)), np.arange(200, 800) / 100
     scores = profile(series, thresholds)
-    print(f"Standard profile: {scores.max():.1f}, at a rarity of {thresholds[scores.argmax()]}")
+    print(f"\nStandard profile: {scores.max():.1f}, at a rarity of {thresholds[scores.argmax()]}")
     print(f"At the default threshold of 3: {scores[thresholds == 3].item():.1f}")
     print_headings("Group", ["Windows", "At the threshold that is best for the other groups"])
     for group in sorted({each.group for each in series if each.windows}):
