@@ -1,7 +1,8 @@
 """Scoring and learning through `Detector`, beside the streaming libraries.
 
 No peer has categories, entities, windows, series or reasons, so those stand beside a peer that
-scores and learns as many plain numbers.
+scores and learns as many plain numbers. River's half-space trees expect values from 0 to 1, so they
+are timed both bare and behind a scaler.
 """
 
 import json
@@ -80,10 +81,8 @@ def _tables(
 
 
 def _dicts(length: Length, fields: int, seed: int) -> Iterator[Row]:
-    trees, dicts = (
-        partial(anomaly.HalfSpaceTrees, seed=0),
-        as_dicts(_peer_stream(length, fields, seed)),
-    )
+    trees = partial(anomaly.HalfSpaceTrees, seed=0)
+    dicts = as_dicts(_peer_stream(length, fields, seed))
     turns: dict[Any, Contender] = {
         RIVER: _river(trees(), dicts),
         SCALED: _river(preprocessing.MinMaxScaler() | trees(), dicts),
@@ -97,9 +96,7 @@ def _dicts(length: Length, fields: int, seed: int) -> Iterator[Row]:
         held = (feature, batch) == (DEFAULT, 1)
         yield row(feature, batch, fields, cost, bare, factor=1 if held else None)
         if held:
-            yield row(
-                "the same, beside the scaler that River needs", 1, fields, cost, scaled, factor=1
-            )
+            yield row("the same, beside a scaler", 1, fields, cost, scaled, factor=1)
 
 
 def _snapshot(fields: int, seed: int) -> Row:
