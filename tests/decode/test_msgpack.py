@@ -58,6 +58,9 @@ def test_the_kernel_equals_the_library(rng, time):
     rows += [
         {"a": [None] * 16, "b": dict.fromkeys(map(str, range(16)), False)},
         {},
+        {"op": "c", "payload": {"a": 1}, "after": {"a": 2}},
+        {"op": "c", "source": {}, "after": {"a": 2}},
+        {"op": "d", "before": None},
         {"schema": None, "payload": {"a": 1}},
     ]
     rows += [rows[:3], rows[28:33] * 4, rows[-3:], [rows[0], 5], [[rows[0]]], []]

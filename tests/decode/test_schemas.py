@@ -20,7 +20,7 @@ from google.protobuf.message_factory import GetMessageClass
 
 from stream_iforest.decode import Decoder
 from stream_iforest.decode.limits import Unreadable
-from stream_iforest.decode.schemas.avro import avro_reader
+from stream_iforest.decode.schemas.avro import avro_codec
 from stream_iforest.decode.schemas.proto_files import compile_local
 from stream_iforest.errors import ServiceError, UserError
 from stream_iforest.kafka.registry import fetch_schemas
@@ -322,7 +322,7 @@ def test_damaged_messages_harm_no_neighbour(registry, protos, rng):
 
 
 def test_a_damaged_count_of_nulls_is_refused_at_once():
-    read = avro_reader('{"type": "array", "items": "null"}', [])
+    read = avro_codec('{"type": "array", "items": "null"}', []).read
     assert read(b"\x00") == []
     with pytest.raises(Unreadable):
         read(b"\xfe\xff\xff\xff\xff\xff\xff\x7f")

@@ -93,6 +93,18 @@ def test_parquet_with_lists_and_maps(tmp_path):
     assert read(tmp_path / "in.parquet").rows == [{"a": [1.5], "m": {"k": 1}}, {"a": [], "m": None}]
 
 
+def test_avro_with_bytes_and_a_time_that_python_cannot_hold(tmp_path):
+    fields = [{"name": "t", "type": {"type": "long", "logicalType": "timestamp-millis"}}]
+    fields += [{"name": "raw", "type": ["null", "bytes"]}]
+    rows = [{"t": 0, "raw": None}, {"t": 2**62, "raw": None}, {"t": 1000, "raw": b"\0\1"}]
+    fastavro.writer(file := io.BytesIO(), {"type": "record", "name": "R", "fields": fields}, rows)
+    assert read(tmp_path / "in.avro", file.getvalue()).rows == [
+        {"t": "1970-01-01T00:00:00Z", "raw": None},
+        {"t": 2**62, "raw": None},
+        {"t": "1970-01-01T00:00:01Z", "raw": "AAE="},
+    ]
+
+
 @pytest.mark.parametrize("first", ['{"a": 1,', "{", "[", "[1, 2", "[" * 500, '"open'])
 def test_a_broken_first_line_costs_only_itself(tmp_path, first):
     found = read(tmp_path / "in.jsonl", f"{first}\n{LINES}")

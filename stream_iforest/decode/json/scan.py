@@ -41,7 +41,7 @@ EVENT, SKIPPED, IRREGULAR, DECIMALS, NOT_AN_EVENT, TOO_LARGE, TOO_DEEP, TOO_WIDE
 _ALWAYS_WANTED = ("schema", "payload", "op", "before", "after", "source", BARE_VALUE)
 _SCHEMA, _PAYLOAD, _OP, _BEFORE, _AFTER, _SOURCE, _BARE = range(WHOLE + 1, WHOLE + 8)
 FIXED_SLOTS = _BARE + 1
-ENVELOPE_SLOTS = _PAYLOAD, _OP  # every envelope has one of them
+ENVELOPE_SLOTS = (_SCHEMA, _PAYLOAD), (_OP, _BEFORE), (_OP, _SOURCE)  # each envelope fills a pair
 _CHANGES, _DELETES = tuple(map(spelled, "cru")), tuple(map(spelled, "dt"))
 _DECIMAL, _NULL, _NOTHING = map(spelled, ['Decimal"', "null", ""])
 _OPENERS = tuple(b"{[")

@@ -119,8 +119,8 @@ def scan_maps(
         at, end = messages[row, 0], messages[row, 1]
         fits = 0 <= at <= end <= min(len(buffer), at + MESSAGE_BYTES)
         plain[row] = fits and _walk(base + at, base + end, table, tokens, stack)
-        for mark in ENVELOPE_SLOTS:
-            plain[row] &= tokens[mark, 1] == OTHER
+        for one, other in ENVELOPE_SLOTS:
+            plain[row] &= tokens[one, 1] == OTHER or tokens[other, 1] == OTHER
         if not plain[row]:
             all_plain = False
             continue
