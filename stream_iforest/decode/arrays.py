@@ -1,7 +1,6 @@
 """Events that are the rows of a matrix of floats."""
 
 import functools
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -29,9 +28,15 @@ def _picks(paths: tuple[str, ...], names: tuple[str, ...]) -> Ints:
 
 class ArrayEvents(Events):
     def __init__(
-        self, matrix: Floats, names: tuple[str, ...], settings: InputSettings, first_offset: int
+        self,
+        matrix: Floats,
+        names: tuple[str, ...],
+        settings: InputSettings,
+        first_offset: int,
+        whole: Sequence[int] = (),
     ) -> None:
-        self._matrix, self._names = np.asarray(matrix, np.float64), names
+        """The columns in `whole` stand for integers."""
+        self._matrix, self._names, self._whole = np.asarray(matrix, np.float64), names, whole
         self.offsets = np.arange(first_offset, first_offset + len(matrix))
         self.indexes = np.zeros(len(matrix), np.int64)
         if settings.time is None:
@@ -48,11 +53,12 @@ class ArrayEvents(Events):
         return cells_of_matrix(self._matrix[part], _picks(paths, self._names))
 
     def originals(self, rows: Sequence[int]) -> list[Any]:
-        names = self._names
-        return [
-            {name: x if math.isfinite(x) else None for name, x in zip(names, row, strict=True)}
-            for row in self._matrix[np.asarray(rows, np.int64)].tolist()
-        ]
+        chosen = self._matrix[np.asarray(rows, np.int64)]
+        values = chosen.astype(object)
+        values[~np.isfinite(chosen)] = None
+        if len(self._whole):
+            values[:, self._whole] = chosen[:, self._whole].astype(np.int64)
+        return [dict(zip(self._names, row, strict=True)) for row in values.tolist()]
 
 
 def check_columns(array: Any, paths: tuple[str, ...]) -> None:

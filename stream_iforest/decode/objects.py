@@ -112,12 +112,8 @@ def from_json(text: bytes | memoryview) -> Any:
         return _strict.decode(_json.encode(_lenient.decode(str(text, "utf-8"))))
 
 
-def strict(value: Any) -> Any:
-    """The same value in the types that strict JSON can hold."""
-    return strict_each([value])[0]
-
-
 def strict_each(values: list[Any]) -> list[Any]:
+    """The same values in the types that strict JSON can hold."""
     try:
         return list(_strict.decode(_json.encode(values)))
     except _FAILURES:

@@ -133,6 +133,18 @@ def _from_array(
     return _from_objects(array.tolist(), settings, paths, first_offset)
 
 
+def _from_numbers(frame: Any, settings: InputSettings, first_offset: int) -> Events | None:
+    """A pandas frame that floats hold exactly. Arrow would take a millisecond for ten columns."""
+    kinds = [kind.kind if isinstance(kind, np.dtype) else "" for kind in frame.dtypes.tolist()]
+    if not {*kinds} <= {"f", "i", "u"}:
+        return None
+    matrix, whole = frame.to_numpy(float), [at for at, kind in enumerate(kinds) if kind != "f"]
+    if np.abs(matrix[:, whole]).max(initial=0) >= 2**53:
+        return None
+    names = tuple(map(str, frame.columns.tolist()))
+    return ArrayEvents(matrix, names, settings, first_offset, whole)
+
+
 def _from_frame(
     frame: Any, settings: InputSettings, paths: tuple[str, ...], first_offset: int
 ) -> Events:
@@ -143,9 +155,8 @@ def _from_frame(
     if hasattr(frame, "iloc"):
         if settings.time in frame.index.names and settings.time not in (None, *frame.columns):
             frame = frame.reset_index(settings.time)
-        if set(frame.dtypes.tolist()) == {np.dtype(float)}:  # Arrow takes a millisecond a call
-            names = tuple(map(str, frame.columns.tolist()))
-            return ArrayEvents(frame.to_numpy(), names, settings, first_offset)
+        if (events := _from_numbers(frame, settings, first_offset)) is not None:
+            return events
         try:
             frame = pa.Table.from_pandas(frame, preserve_index=False, nthreads=1)
         except (pa.ArrowException, OverflowError, ValueError):  # such as a column of mixed types

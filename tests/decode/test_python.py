@@ -54,6 +54,18 @@ def test_dicts_tables_and_json_agree(rows):
         np.testing.assert_array_equal(events.times, expected.times)
 
 
+@pytest.mark.parametrize("large", [7, 2**53 - 1, 2**53 + 1])
+def test_a_frame_of_numbers_equals_its_arrow_table(large):
+    frame = pd.DataFrame(
+        {"t": [60, large], "small": np.uint8([0, 255]), "x": np.float32([0.1, np.nan]), "y": np.inf}
+    )
+    timed, paths = input_settings(time="t"), (*frame, "absent")
+    ours, arrows = as_events(frame, timed), as_events(pa.table(frame), timed)
+    assert_same_cells(ours.cells(paths), arrows.cells(paths))
+    assert json.dumps(everything(ours)) == json.dumps(everything(arrows))
+    np.testing.assert_array_equal(ours.times, arrows.times)
+
+
 def test_the_types_of_a_frame():
     frame = pd.DataFrame(
         {

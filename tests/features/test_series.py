@@ -56,6 +56,24 @@ def test_a_wild_value_hides_no_later_fault(rng, step):
     assert np.isfinite(run.result.rarity[256:]).all()
 
 
+def test_each_entity_and_field_is_a_signal_of_its_own_even_one_that_comes_later(rng):
+    rows = rows_of(host=["a", "b"] * 6000, u=rng.normal(size=12_000), v=rng.normal(size=12_000))
+    for row in rows[3000:]:
+        row["w"] = rng.normal()
+    for field, start in ("v", 9001), ("w", 11_000):
+        for row in rows[start : start + 80 : 2]:
+            row[field] = 0.25
+    alerts = Run(rows, 1, series=True, entity="host").result.alerts
+    stuck = {(a["entity"], a["summary"]) for a in alerts if "stuck" in a["summary"]}
+    assert stuck == {("b", "v is stuck at 0.25"), ("a", "w is stuck at 0.25")}
+
+
+def test_a_series_without_entities_keeps_one_season(rng):
+    rows = rows_of(v=rng.normal(size=1500))
+    plain, series = (len(Run(rows, 1, series=on).detector.to_bytes()) for on in (False, True))
+    assert series - plain < 150_000
+
+
 def test_a_jump_within_the_usual_range(rng):
     values = 50 + 30 * np.sin(np.arange(6000) / 37) + rng.normal(0, 0.5, 6000)
     trough = 5000 + values[5000:5300].argmin()

@@ -8,7 +8,7 @@ from scipy import stats
 
 from stream_iforest.forest.trees import Forest, SciForest
 from stream_iforest.forest.trees.nodes import REACH, average_length
-from stream_iforest.forest.trees.planes import best_cut_of
+from stream_iforest.forest.trees.planes import best_cut_of, sort_present
 from stream_iforest.forest.trees.sampling import draw_rows
 from tests.support.trees import awkward_rows, nested, projection, signed_values
 
@@ -121,3 +121,10 @@ def test_the_seed_decides_the_trees(kind, rng):
     first, again, other = (kind.grow(rows, trees=5, seed=s).path_length(rows) for s in (1, 1, 2))
     assert (first == again).all()
     assert (first != other).any()
+
+
+@pytest.mark.parametrize("count", [1, 2, 17, 1024, 1025])
+def test_sorting_by_counts_is_a_sort(rng, count):
+    values, ordered = np.float32(rng.choice([np.nan, *range(-9, 40)], count)), np.empty(count, "f")
+    found = ordered[: sort_present(values, ordered)]
+    np.testing.assert_array_equal(found, np.sort(values[~np.isnan(values)]))

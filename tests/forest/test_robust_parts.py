@@ -81,6 +81,9 @@ def test_cluster_distance_is_the_mean_of_the_nearest(seed):
     terms = (points - clusters.centres[..., None]) ** 2 * clusters.precisions[..., None]
     expected = np.sqrt(np.nan_to_num(terms, nan=0.5).sum(axis=2).min(axis=1)).mean(axis=0)
     np.testing.assert_allclose(clusters.distance(points), expected, rtol=1e-4)
+    squares = np.nan_to_num(terms[0], nan=0.5).sum(axis=1)
+    nearest = squares[clusters.labels(points), np.arange(300)]
+    np.testing.assert_allclose(nearest, squares.min(axis=0), atol=1e-4)
 
 
 def test_relations_are_least_squares_on_the_columns_that_matter(rng):
@@ -110,6 +113,23 @@ def test_any_rows_give_finite_scores_that_no_batch_changes(rows):
     assert ((scores > 0) & (scores <= 1)).all()
     assert [forest.path_length(row[None])[0] for row in rows] == lengths.tolist()
     assert forest.shares(rows).sum(axis=1) == pytest.approx(1)
+
+
+def test_the_two_scoring_kernels_equal_the_stages_one_by_one(rng):
+    rows = np.exp(rng.normal(size=(3000, 4)) + 3 * rng.normal(size=(3000, 1)))
+    model = RobustForest.grow(rows, trees=10, seed=0)
+    profile, probes = model.profile, rows[:300] * rng.choice([1, 1, 1, 90, np.nan], (300, 4))
+    assert len(profile.relations)
+    standard, expected = profile.scale.standardise(probes), np.zeros(300, np.float32)
+    profile.margins.raise_surprise(standard, expected)
+    profile.residuals.raise_surprise(profile.relations.residuals(standard), expected)
+    expected -= np.maximum(3.2 - expected, 0) * 0.8
+    points, (length, its_spread, distance, spread) = compress(standard), model.norms
+    by_trees = (length - model.forest.path_length(np.nan_to_num(points.T))) / its_spread
+    isolation = ((model.clusters.distance(points) - distance) / spread + 0.4 * by_trees) / 1.4
+    model.isolation.raise_surprise(np.float32([isolation]), expected)
+    model.assess(probes, found := np.zeros(300, np.float32))
+    np.testing.assert_allclose(found, expected, atol=1e-4)
 
 
 @given(seeds, st.lists(st.integers(0, 90), min_size=1, max_size=8))

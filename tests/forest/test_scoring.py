@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stream_iforest.forest.trees import Forest, SciForest
+from stream_iforest.forest.units import to_columns, units_of
 from tests.support.trees import awkward_rows, path_length
 
 KINDS = pytest.mark.parametrize("kind", [Forest, SciForest])
@@ -50,6 +51,21 @@ def test_trees_of_any_size_are_scored_right(rng, sample_size):
     rows = rng.normal(size=(2000, 3))
     forest = Forest.grow(rows, trees=3, sample_size=sample_size, seed=0, max_depth=99)
     np.testing.assert_allclose(forest.path_length(rows), path_length(forest, rows), atol=1e-5)
+
+
+@given(
+    shape=st.tuples(st.integers(0, 150), st.integers(1, 20)),
+    dtype=st.sampled_from([np.float32, np.float64]),
+    order=st.sampled_from("CF"),
+)
+def test_rows_turn_into_columns_in_their_units(shape, dtype, order):
+    rng = np.random.default_rng(shape)
+    rows = np.array(
+        rng.choice([1, 1, 1, 1e30, np.nan], shape) * rng.normal(size=shape), dtype, order=order
+    )
+    centres, spreads = rng.normal(size=shape[1]), 2.0 ** rng.integers(-9, 9, shape[1])
+    expected = np.clip((rows - centres) / spreads, -1e15, 1e15).astype(np.float32).T
+    np.testing.assert_array_equal(to_columns(rows, units_of(centres, spreads)), expected)
 
 
 def test_order_in_memory_and_float32_change_nothing(rng):

@@ -55,7 +55,7 @@ def best_plane(
                 first[i] += slope * second[i]
         else:
             partner = column
-        count = _sort_present(first, ordered)
+        count = sort_present(first, ordered)
         gain, cut = best_cut_of(ordered[:count], spreads)
         if gain > best_gain:
             best_gain, best_column, best_cut = gain, column, cut
@@ -128,7 +128,7 @@ def _move(candidates: Ints, column: int, place: int) -> None:
 
 
 @kernel
-def _sort_present(values: Floats32, ordered: Floats32) -> int:
+def sort_present(values: Floats32, ordered: Floats32) -> int:
     """Counting the lower values takes no branch, and so beats a sort while there are few."""
     count = 0
     if len(values) > _MOST_COUNTED:
