@@ -1,5 +1,6 @@
 """Why events were flagged, in terms of the user's fields."""
 
+import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -9,8 +10,15 @@ from msgspec import Struct, structs
 from stream_iforest.features.columns import Column, Encoded
 from stream_iforest.features.encoder import Features
 from stream_iforest.forest.model import Model
-from stream_iforest.forest.profile import ORDINARY
-from stream_iforest.forest.profile.blame import RELATION, Blame
+from stream_iforest.forest.profile.blame import (
+    BASIS,
+    DETAIL,
+    LOW,
+    ORDINARY,
+    RELATION,
+    WEIGHT,
+    Blame,
+)
 from stream_iforest.forest.profile.scale import Scale
 from stream_iforest.records import Flags, Floats, Ints
 
@@ -60,9 +68,9 @@ def investigate(
     """A case for each of `events`, which index `encoded`."""
     columns, scale, rows = features.columns, model.profile.scale, encoded.rows[events]
     blame = model.blame(scale.standardise(rows))
-    weight = blame.weight
+    weight = blame[WEIGHT]
     weight[np.isnan(rows.T) | (not columns[0].field)] = 0
-    conclusive = threshold + 1 + np.log10(len(columns)) - ORDINARY
+    conclusive = threshold + 1 + math.log10(len(columns)) - ORDINARY
     # Only the weightiest few of each event become Python objects.
     ordered = np.sort(weight, axis=0)
     least = np.minimum(_LEAST_SHARE * ordered[-1], conclusive)
@@ -74,7 +82,7 @@ def investigate(
     for event, finding in _of_the_clues(features, encoded, events):
         found[event].append(_possible(finding, features))
     cases = [_weigh(findings, conclusive) for findings in found]
-    for column, event in np.argwhere((weight > conclusive) & ~telling).tolist():
+    for column, event in zip(*((weight > conclusive) & ~telling).nonzero(), strict=True):
         cases[event].culprits.add(Fault(columns[column].field))
     return cases
 
@@ -90,21 +98,24 @@ def _possible(finding: Finding, features: Features) -> Finding:
 def _of_the_model(
     blame: Blame, telling: Flags, scale: Scale, features: Features, encoded: Encoded, events: Ints
 ) -> Iterator[tuple[int, Finding]]:
-    columns, places = features.columns, np.nonzero(telling)
+    columns, places = features.columns, telling.nonzero()
     values = encoded.observed.rows[events].T[features.sources]
     bounds = _in_users_units(blame, scale, encoded, events)
-    planes: list[Any] = [blame.weight, values, *bounds, blame.basis, blame.detail]
+    planes: list[Any] = [blame[WEIGHT], values, *bounds, blame[BASIS], blame[DETAIL]]
     for column, event, weight, value, low, high, far_side, basis, predictor in zip(
         *(array.tolist() for array in (*places, *(plane[places] for plane in planes))), strict=True
     ):
         direction = "high" if value / 2 > low / 4 + high / 4 else "low"
         detail = columns[int(predictor)] if basis == RELATION else far_side
-        yield event, Finding(weight, columns[column], direction, [low, high], value, basis, detail)
+        yield (
+            event,
+            Finding(weight, columns[column], direction, [low, high], value, int(basis), detail),
+        )
 
 
 def _in_users_units(blame: Blame, scale: Scale, encoded: Encoded, events: Ints) -> Floats:
     """(3, columns, events): the expected range, and the far side of a hole."""
-    bounds = scale.restore(np.array([blame.low, blame.high, blame.detail]))
+    bounds = scale.restore(blame[LOW:])
     if residuals := encoded.centres.shape[1]:
         centres, spreads = encoded.centres[events].T, encoded.spreads[events].T
         with np.errstate(over="ignore"):

@@ -53,9 +53,9 @@ class Clusters(Struct, frozen=True, dict=True):
         return labels
 
     def nearest(self, points: Floats32) -> tuple[Floats32, Floats32]:
-        """The centre and the width of each event's nearest cluster, both shaped as `points`."""
+        """The centre and the width of each event's nearest cluster, as (events, columns)."""
         labels = self.labels(points)
-        return self.centres[0, labels].T, self.precisions[0, labels].T ** -0.5
+        return self.centres[0].take(labels, axis=0), self.precisions[0].take(labels, axis=0) ** -0.5
 
     @cached_property
     def terms(self) -> Floats32:

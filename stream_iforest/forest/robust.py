@@ -12,9 +12,9 @@ from msgspec import Struct, structs
 
 from stream_iforest.forest.assessing import after_trees, before_trees, isolate, room_for
 from stream_iforest.forest.clusters import Clusters
-from stream_iforest.forest.profile import ORDINARY, Profile
-from stream_iforest.forest.profile.blame import COMBINATION, OWN, Blame
-from stream_iforest.forest.profile.scale import compress, expand
+from stream_iforest.forest.profile import Profile
+from stream_iforest.forest.profile.blame import WEIGHT, Blame, blame_combinations
+from stream_iforest.forest.profile.scale import compress
 from stream_iforest.forest.profile.tails import Tails
 from stream_iforest.forest.profile.wander import STRETCHES
 from stream_iforest.forest.trees import Forest
@@ -120,27 +120,16 @@ class RobustForest(Struct, frozen=True, dict=True, tag=True):
         return self.forest.score(mean_lengths)
 
     def blame(self, standard: Floats32) -> Blame:
-        """The profile's blame, plus isolation shared out by each column's gap to its cluster."""
-        blame = self.profile.blame(standard)
-        points = compress(standard)
-        isolated = self.isolation.surprise(self._isolate(points))
-        centre, width = self.clusters.nearest(points)
-        gaps = np.nan_to_num(np.abs(points - centre) / width)
-        share = gaps**3 / ((gaps**3).sum(axis=0) + 1e-9)
-        # Isolation is news only as far as it exceeds what single columns account for.
-        news = np.maximum(isolated - ORDINARY / 2 - blame.weight.max(axis=0), 0.01)
-        blame.weight[:] += share * news
-        within = (blame.basis == OWN) & (standard >= blame.low) & (standard <= blame.high)
-        reach = width * np.where(gaps > 2, np.float32(2), np.float32(1))
-        low, high = expand(centre - reach), expand(centre + reach)
-        blame.expect(slice(None), within, basis=COMBINATION, low=low, high=high)
+        blame, points = self.profile.blame(standard), compress(standard)
+        isolated = self.isolation.surprise(self._isolate(points))[0]
+        blame_combinations(standard, points, isolated, *self.clusters.nearest(points), blame)
         return blame
 
     def shares(self, rows: Floats) -> Floats:
         """(events, columns): each column's share in how strange an event is."""
         standardise = self.profile.scale.standardise
         weights = in_tiles(
-            lambda some: self.blame(standardise(some)).weight.T + np.float64(1e-12), rows
+            lambda some: self.blame(standardise(some))[WEIGHT].T + np.float64(1e-12), rows
         )
         weights /= weights.sum(axis=1, keepdims=True)
         return weights

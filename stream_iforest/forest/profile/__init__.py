@@ -5,14 +5,11 @@ from typing import Self
 import numpy as np
 from msgspec import Struct
 
-from stream_iforest.forest.profile.blame import HOLE, RELATION, Blame
+from stream_iforest.forest.profile.blame import DETAIL, Blame, blame_relations, blame_values
 from stream_iforest.forest.profile.relations import Relations
 from stream_iforest.forest.profile.scale import Scale
 from stream_iforest.forest.profile.tails import Tails
 from stream_iforest.records import Floats, Floats32, Ints
-
-ORDINARY = 1.7  # a surprise up to this, one in fifty, earns next to no blame
-_FAR_OUT = 4.0
 
 
 class Profile(Struct, frozen=True):
@@ -42,51 +39,13 @@ class Profile(Struct, frozen=True):
         return cls(scale, margins, relations, residuals)
 
     def blame(self, standard: Floats32) -> Blame:
-        own = self.margins.surprise(standard)
-        blame = Blame.own(np.maximum(own - ORDINARY, own / 100), self.margins.usual)
-        self._blame_holes(standard, blame)
-        if len(self.relations):
-            broken = self.residuals.surprise(self.relations.residuals(standard))
-            self._blame_relations(standard, own, broken - ORDINARY, blame)
+        margins, relations, residuals = self.margins, self.relations, self.residuals
+        own, blame = margins.surprise(standard), np.empty((DETAIL + 1, *standard.shape), np.float32)
+        blame_values(standard, own, margins.usual, margins.holes, blame)
+        if len(relations):
+            predictions, off = relations.predict(standard)
+            blame_relations(
+                own, relations.columns, relations.ratios, relations.terms,
+                predictions, residuals.surprise(off), residuals.usual, blame,
+            )  # fmt: skip
         return blame
-
-    def _blame_holes(self, standard: Floats32, blame: Blame) -> None:
-        holes = self.margins.holes
-        values = standard[holes[:, 0].astype(np.int64)]
-        entered = ((values > holes[:, 1:2]) & (values < holes[:, 2:3])).any(axis=1)
-        for signal, start, end, *_ in holes[entered]:
-            column = int(signal)
-            values, (low, high) = standard[column], self.margins.usual[column]
-            middle = (start + end) / 2
-            near_start = (values > start) & (values <= middle)
-            near_end = (values < end) & (values > middle)
-            blame.expect(
-                column, near_start, basis=HOLE, low=min(low, start), high=start, detail=end
-            )
-            blame.expect(column, near_end, basis=HOLE, low=end, high=max(high, end), detail=start)
-
-    def _blame_relations(
-        self, standard: Floats32, own: Floats32, weights: Floats32, blame: Blame
-    ) -> None:
-        broken = np.flatnonzero((weights > blame.weight[self.relations.predicted]).any(axis=1))
-        if not len(broken):
-            return
-        expected = self.relations.expected(standard, self.residuals.usual)
-        for relation in broken:
-            terms, weight, (low, high) = (
-                self.relations.terms[relation],
-                weights[relation],
-                expected[relation],
-            )
-            columns = self.relations.columns[terms[terms >= 0]]
-            # A value that is far out by itself breaks its relations, and takes the blame alone.
-            worse = (weight > blame.weight[columns[0]]) & (own[columns].max(axis=0) < _FAR_OUT)
-            blame.expect(
-                columns[0],
-                worse,
-                basis=RELATION,
-                weight=weight,
-                low=low,
-                high=high,
-                detail=columns[1],
-            )

@@ -13,7 +13,7 @@ from msgspec import Struct
 from stream_iforest.forest.profile.logarithm import log
 from stream_iforest.forest.profile.regression import regress
 from stream_iforest.forest.profile.scale import Scale
-from stream_iforest.kernel import frugal
+from stream_iforest.kernel import frugal, inlined
 from stream_iforest.records import Floats32, Ints
 
 f32 = np.float32
@@ -62,18 +62,9 @@ class Relations(Struct, frozen=True):
 
     def residuals(self, standard: Floats32) -> Floats32:
         """(relations, events). Missing where any of a relation's columns is."""
-        return self._predict(standard)[1, :]
+        return self.predict(standard)[1, :]
 
-    def expected(self, standard: Floats32, usual: Floats32) -> Floats32:
-        """(relations, 2, events): each predicted column at its two `usual` residuals."""
-        predicted = self._predict(standard)[0][:, None]
-        bounds = predicted + usual[:, :, None] * np.sqrt(1 + predicted**2 / 16)
-        ratio = self.ratios[self.terms[:, :1, None]]
-        with np.errstate(all="ignore"):
-            unlogged = np.expm1(bounds * np.log1p(ratio)) / ratio
-        return np.asarray(np.where(ratio > 0, unlogged, bounds))
-
-    def _predict(self, standard: Floats32) -> Floats32:
+    def predict(self, standard: Floats32) -> Floats32:
         """Predictions and residuals, as (2, relations, events)."""
         values = _terms(standard, self.columns, self.powers, self.ratios)
         both = np.empty((2, len(self.terms), standard.shape[1]), np.float32)
@@ -124,6 +115,10 @@ def fill_predictions(
                 for i in range(len(predicted)):
                     predicted[i] += weight * predictor[i]
         for i in range(len(predicted)):
-            # A prediction far from the centre is less sure.
-            doubt = np.sqrt(f32(1) + predicted[i] * predicted[i] * f32(1 / 16))
-            residual[i] = (actual[i] - predicted[i]) / doubt
+            residual[i] = (actual[i] - predicted[i]) / doubt(predicted[i])
+
+
+@inlined
+def doubt(predicted: np.float32) -> np.float32:
+    """The unit of a residual: a prediction far from the centre is less sure."""
+    return f32(np.sqrt(f32(1) + predicted * predicted * f32(1 / 16)))

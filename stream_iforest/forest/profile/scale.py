@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from stream_iforest.forest.profile.logarithm import log
 from stream_iforest.forest.units import Rows, to_columns, units_of
-from stream_iforest.kernel import frugal, kernel
+from stream_iforest.kernel import frugal, inlined, kernel
 from stream_iforest.records import Flags, Floats, Floats32
 
 f32 = np.float32
@@ -59,8 +59,9 @@ def compress(standard: Floats32) -> Floats32:
     return compressed
 
 
-def expand(compressed: Floats32) -> Floats32:
-    return np.asarray(BEND * np.sinh(compressed / BEND))
+@inlined
+def expand(compressed: float) -> float:
+    return float(BEND * np.sinh(compressed / BEND))
 
 
 @kernel
