@@ -19,6 +19,7 @@ from stream_iforest.features.evidence.surges import sightings
 from stream_iforest.features.evidence.switches import Switches
 from stream_iforest.features.evidence.tally import FIRST, RARE
 from stream_iforest.features.fields.inference import MOST_FIELDS, Field
+from stream_iforest.features.fields.looks import groups
 from stream_iforest.features.fields.sample import SampledEvents
 from stream_iforest.features.keys import KeyTable, fill_keys
 from stream_iforest.features.measures import Measures
@@ -210,11 +211,11 @@ class Features(Struct, dict=True):
         keys = np.ascontiguousarray(keys)
         if self.series:
             self.series.accept(rows, self.entities.find(keys[0]).slots, changed)
-        groups = [
+        tables = [
             (self.entities, self.baselines),
             *((c.table, c.baselines) for c in self.categories),
         ]
-        for (table, baselines), group_keys in zip(groups, keys, strict=True):
+        for (table, baselines), group_keys in zip(tables, keys, strict=True):
             places = table.find(group_keys)
             baselines.forget(places, changed[baselines.columns])
             baselines.learn(rows, places, np.ones(len(rows), np.bool_))
@@ -228,10 +229,10 @@ class Features(Struct, dict=True):
     def _residuals(self) -> list[tuple[int, str]]:
         """The measure and the context of each residual column."""
         signals = range(len(self.measures.columns) if self.series else 0)
-        groups = [(" and ".join(self.entity_paths), self.baselines)]
-        groups += [(category.path, category.baselines) for category in self.categories]
+        keyed = [(" and ".join(self.entity_paths), self.baselines)]
+        keyed += [(category.path, category.baselines) for category in self.categories]
         return [(i, context) for i in signals for context in CONTEXTS] + [
-            (i, context) for context, baselines in groups for i in baselines.columns.tolist()
+            (i, context) for context, baselines in keyed for i in baselines.columns.tolist()
         ]
 
     @cached_property
@@ -252,7 +253,7 @@ class Features(Struct, dict=True):
 
     def _add_baselines(self, sample: SampledEvents) -> None:
         """Each measure gets a baseline for each entity, and for the category that tells most."""
-        candidates = [sample.keys([category.path]) for category in self.categories]
+        candidates = [groups(sample.keys([category.path])) for category in self.categories]
         explained = {i for category in self.categories for i in category.baselines.columns}
         if not (candidates or self.entity_paths):
             return

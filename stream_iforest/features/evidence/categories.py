@@ -146,7 +146,7 @@ def _count(
     return leader
 
 
-def best_explanation(values: Floats, candidates: list[Codes]) -> int | None:
+def best_explanation(values: Floats, candidates: list[Ints]) -> int | None:
     """Which of some categories tells most about a number, if any tells much."""
     shares = explained(values, candidates)
     return int(np.argmax(shares)) if max(shares, default=0) > _LEAST_EXPLAINED else None

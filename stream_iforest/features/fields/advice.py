@@ -85,7 +85,7 @@ def _entity(
     for path in things if _pace(times, sample.keys([])) else candidates:
         if _pace(times, candidates[path]):
             return Advice("entity", path, "each of its values reports at a steady pace")
-    groupings = [candidates[path] for path in things]
+    groupings = [looks.groups(candidates[path]) for path in things]
     shares = np.array([looks.explained(values, groupings) for values in numbers.values()])
     if not things or shares.max() < 0.5:
         return None
@@ -104,7 +104,7 @@ def _pace(times: Floats, entities: Codes) -> float | None:
 
 
 def _why_series(numbers: dict[str, Floats], times: Floats, entities: Codes) -> str | None:
-    pace, groups = _pace(times, entities), np.unique(entities, return_inverse=True)[1]
+    pace, groups = _pace(times, entities), looks.groups(entities)
     for path, values in numbers.items():
         ranks = looks.ranks(np.nan_to_num(values))
         ranks -= (np.bincount(groups, ranks) / np.bincount(groups))[groups]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stream_iforest.records import Codes, Floats
+from stream_iforest.records import Codes, Floats, Ints
 
 _YEAR = 365 * 86_400
 
@@ -20,7 +20,12 @@ def ranks(values: Floats) -> Floats:
     return np.asarray((ties.cumsum() - ties / 2)[order])
 
 
-def explained(values: Floats, groupings: list[Codes]) -> list[float]:
+def groups(keys: Codes) -> Ints:
+    """Keys as the numbers from 0 up."""
+    return np.unique(keys, return_inverse=True)[1]
+
+
+def explained(values: Floats, groupings: list[Ints]) -> list[float]:
     """For each way to group some values, the share of their variance that lies between groups.
 
     Ranks show a difference between large groups, and sizes one that a small group makes.
@@ -30,12 +35,17 @@ def explained(values: Floats, groupings: list[Codes]) -> list[float]:
         return shares
     sizes = np.clip(values[known], *np.sort(values[known])[[3, -4]])
     views = ranks(values[known]), sizes / (np.abs(sizes).max() or 1)
-    for index, keys in enumerate(groupings):
-        _, groups, members = np.unique(keys[known], return_inverse=True, return_counts=True)
-        for view in views if count >= 3 * len(members) else ():
-            within = ((view - (np.bincount(groups, view) / members)[groups]) ** 2).sum()
-            overall = view.var(ddof=1) * (count - len(members))
-            shares[index] = max(shares[index], 1 - within / overall if overall > 1e-20 else 0)
+    for view in views:
+        view -= view.mean()
+        if (total := view @ view) < 1e-20:
+            continue
+        for index, grouping in enumerate(groupings):
+            members = np.bincount(own := grouping[known])
+            if count >= 3 * (found := np.count_nonzero(members)):
+                within = total - (np.bincount(own, view) ** 2 / np.maximum(members, 1)).sum()
+                shares[index] = max(
+                    shares[index], 1 - within / total * (count - 1) / (count - found)
+                )
     return shares
 
 

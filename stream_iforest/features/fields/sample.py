@@ -75,4 +75,5 @@ class SampledEvents(Events):
         return [self._flat[row] for row in rows]
 
     def column(self, path: str) -> list[Any]:
-        return [event.get(_KEY if path == KAFKA_KEY else path) for event in self._flat]
+        key = _KEY if path == KAFKA_KEY else path
+        return [event.get(key) for event in self._flat]
