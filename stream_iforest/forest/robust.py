@@ -161,9 +161,9 @@ class RobustForest(Struct, frozen=True, dict=True, tag=True):
 
 def _kurtosis_weights(rows: Floats32) -> Floats:
     """Columns with heavy tails isolate sooner, so trees draw them more often (Liu et al., 2008)."""
-    squares = np.square(rows - rows.mean(axis=0))
-    variance = squares.mean(axis=0, dtype=np.float64) + 1e-12
-    return np.asarray(np.log1p(np.square(squares).mean(axis=0) / variance**2) + 1e-9)
+    powers = rows - rows.mean(axis=0)
+    variance = np.square(powers, out=powers).mean(axis=0, dtype=np.float64) + 1e-12
+    return np.asarray(np.log1p(np.square(powers, out=powers).mean(axis=0) / variance**2) + 1e-9)
 
 
 def _isolation(lengths: Floats, distances: Floats32, norms: Floats) -> Floats32:

@@ -86,6 +86,7 @@ def trust(
         features.learn(observed, np.ones(len(observed.rows), np.bool_), set(), set())
         pieces.append(observed.rows)
     rows = np.concatenate(pieces)
+    del pieces
     state.memory.refill(rows, half_life, generator(state, settings, moment))
     state.threshold = threshold(settings.alerts, state.rate, state.partitions)
     rebuild(state, settings, moment, calibrate_on=rows)

@@ -14,39 +14,48 @@ _RIDGE = 1e-6
 def regress(values: Floats, groups: Ints, targets: int) -> tuple[Ints, Floats]:
     """The tight relations among `values` (terms, events), laid out as in `Relations`.
 
-    NaN is missing. The first `targets` terms are predicted, each from terms of other groups.
+    NaN is missing, and is overwritten. The first `targets` terms are predicted, each from terms of
+    other groups.
     """
     known = ~np.isnan(values)
-    values = np.where(known, values, 0)
-    count = np.maximum(known.sum(axis=1, keepdims=True), 1)
-    centred = (values - values.sum(axis=1, keepdims=True) / count) * (known / np.sqrt(count))
+    values[~known] = 0
     terms = np.full((targets, 1 + MOST_PREDICTORS), -1)
-    _choose_predictors(centred @ centred.T, groups, max(0.05, 25 / values.shape[1]), terms)
+    _choose_predictors(_covariance(values, known), groups, max(0.05, 25 / values.shape[1]), terms)
     terms = terms[terms[:, 1] >= 0]
     terms = np.ascontiguousarray(terms[:, : max(2, (terms >= 0).sum(axis=1).max(initial=0))])
 
     rows = np.asarray((known[terms] | (terms < 0)[:, :, None]).all(axis=1))
-    _, errors = _least_squares(values, terms, rows)
+    errors = np.empty(rows.shape)
+    _least_squares(values, terms, rows, errors)
     # Once more without the worst rows, which may be the very faults to find.
     place = -1 - values.shape[1] // 100
     rows &= errors <= np.partition(errors, place)[:, place, None]
-    weights, errors = _least_squares(values, terms, rows)
+    weights = _least_squares(values, terms, rows, errors)
 
-    target, count = values[terms[:, 0]] * rows, np.maximum(rows.sum(axis=1), 1)
+    target, count = values[terms[:, 0]], np.maximum(rows.sum(axis=1), 1)
+    target *= rows
     variance = np.einsum("ij,ij->i", target, target) - target.sum(axis=1) ** 2 / count
     tight = (errors.sum(axis=1) < MOST_UNEXPLAINED * variance) & (count >= _FEWEST_ROWS)
     return terms[tight], weights[tight]
 
 
-def _least_squares(values: Floats, terms: Ints, rows: Flags) -> tuple[Floats, Floats]:
-    """The weights of each relation on its `rows`, and the squared errors there."""
+def _covariance(values: Floats, known: Flags) -> Floats:
+    count = np.maximum(known.sum(axis=1, keepdims=True), 1)
+    centred = values - values.sum(axis=1, keepdims=True) / count
+    centred *= known
+    centred /= np.sqrt(count)
+    return np.asarray(centred @ centred.T)
+
+
+def _least_squares(values: Floats, terms: Ints, rows: Flags, errors: Floats) -> Floats:
+    """The weights of each relation on its `rows`. Fills in the squared `errors` there."""
     relations, size = terms.shape
-    gram, errors = np.zeros((relations, size, size + 1)), np.empty(rows.shape)
+    gram = np.zeros((relations, size, size + 1))
     _add_products(values, terms, rows, np.empty((size + 1, rows.shape[1])), gram)
     weights = np.linalg.solve(gram[:, :, :-1] + _RIDGE * np.eye(size), gram[:, :, -1:])
     weights = np.ascontiguousarray(weights[:, :, 0], np.float64)
     _fill_errors(values, terms, rows, weights, errors)
-    return weights, errors
+    return weights
 
 
 @frugal
