@@ -14,13 +14,15 @@ _NESTED = dict, list
 
 
 def leaves(event: Any) -> dict[str, Any]:
-    """Every scalar of an event, by its path. Of two with one path, the later wins.
+    """Every scalar of a decoded JSON event, by its path. Of two with one path, the later wins.
 
     >>> leaves({"a": 1, "b": {"c": None, "d": [2, 3]}})
     {'a': 1, 'b.c': None, 'b.d.0': 2, 'b.d.1': 3}
     """
     if not isinstance(event, dict):
         return {BARE_VALUE: event}
+    if {*map(type, event.values())}.isdisjoint(_NESTED):
+        return event.copy()
     found: dict[str, Any] = {}
     _collect(event.items(), "", found)
     return found

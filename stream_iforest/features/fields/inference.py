@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 from msgspec import Struct
@@ -9,7 +10,7 @@ from msgspec import Struct
 from stream_iforest.features.fields.roles import Evidence, guess, number_or_category
 from stream_iforest.features.fields.sample import SampledEvents
 from stream_iforest.paths import is_within
-from stream_iforest.records import MISSING, UNUSABLE
+from stream_iforest.records import MISSING, UNUSABLE, Ints
 from stream_iforest.settings import Settings
 from stream_iforest.settings.features import Role
 
@@ -28,8 +29,8 @@ class Field(Struct, frozen=True):
 
 def infer(sample: SampledEvents, settings: Settings, known: Mapping[str, Field]) -> list[Field]:
     """A decision on each path that has enough values, and is not `known` or has changed type."""
-    seen = Counter(path for event in sample.originals(range(len(sample))) for path in event)
-    fewest, maps = min(_FEWEST_VALUES, len(sample)), _maps(seen)
+    seen, fewest = sample.seen, min(_FEWEST_VALUES, len(sample))
+    maps = _maps(seen)
     paths = [
         path
         for path in sample.paths
@@ -39,15 +40,20 @@ def infer(sample: SampledEvents, settings: Settings, known: Mapping[str, Field])
     paths = sorted(sorted(paths, key=lambda path: -seen[path])[: 2 * MOST_FIELDS])
     cells, entities = sample.cells(tuple(paths)), sample.keys(settings.entity_paths)
     fields = [Field(f"{root}*", None, _MAP) for root in maps if f"{root}*" not in known]
+    present = (cells.kinds != MISSING) & (cells.kinds != UNUSABLE)
     for column, path in enumerate(paths):
-        rows = np.flatnonzero(~np.isin(cells.kinds[:, column], (MISSING, UNUSABLE)))
+        rows = np.flatnonzero(present[:, column])
         if len(rows) < fewest:
             continue
         values, codes, kinds = (plane[rows, column] for plane in cells)
-        originals = sample.column(path)
-        originals = [originals[row] for row in rows]
         evidence = Evidence(
-            path, values, codes, kinds, originals, entities[rows], sample.times[rows]
+            path,
+            values,
+            codes,
+            kinds,
+            entities[rows],
+            sample.times[rows],
+            partial(_texts, sample, path, rows),
         )
         if path not in known:
             fields.append(_decide(evidence, settings, presence=len(rows) / len(sample)))
@@ -56,6 +62,11 @@ def infer(sample: SampledEvents, settings: Settings, known: Mapping[str, Field])
             if found.role and (found.role == "category") != (known[path].role == "category"):
                 fields.append(Field(path, found.role, f"now {found.why}"))
     return fields
+
+
+def _texts(sample: SampledEvents, path: str, rows: Ints) -> list[str]:
+    originals = sample.column(path)
+    return [str(originals[row]) for row in rows.tolist()]
 
 
 def _decide(evidence: Evidence, settings: Settings, presence: float) -> Field:

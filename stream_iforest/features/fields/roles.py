@@ -6,8 +6,9 @@ identifier that is scored costs little.
 """
 
 import re
+from collections.abc import Callable
 from http import HTTPStatus
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -59,9 +60,9 @@ class Evidence(NamedTuple):
     values: Floats
     codes: Codes
     kinds: Bytes
-    originals: list[Any]
     entities: Codes
     times: Floats
+    texts: Callable[[], list[str]]  # as they were written; few fields need them
 
     @property
     def words(self) -> list[str]:
@@ -100,7 +101,7 @@ def guess(field: Evidence) -> Guess:
         return None, "a part of the calendar"
     if (field.kinds == BOOLEAN).all():
         return "category", "true or false"
-    texts = [str(value) for value in field.originals]
+    texts = field.texts()
     dated = [bool(_DATE.match(text.lstrip("[")) or _DATE.match(text[5:])) for text in texts]
     if np.mean(dated) > 0.8:
         return None, "a date or time"

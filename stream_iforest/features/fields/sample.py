@@ -1,6 +1,9 @@
 """A stretch of whole events, kept until there are enough to decide what their fields are."""
 
+from collections import Counter
 from collections.abc import Sequence
+from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -31,11 +34,15 @@ class Sample(Struct):
 
     def add(self, events: Events, rows: Sequence[int], now: Floats) -> None:
         for row, event in zip(rows, events.originals(rows), strict=True):
-            values = {
-                path: value[:_LONGEST_TEXT] if isinstance(value, str) else value
-                for path, value in leaves(event).items()
-            }
-            self.events.append(msgspec.json.encode(values | {_KEY: events.key(row)}))
+            values = leaves(event)
+            if str in map(type, values.values()):
+                values |= {
+                    path: value[:_LONGEST_TEXT]
+                    for path, value in values.items()
+                    if type(value) is str and len(value) > _LONGEST_TEXT
+                }
+            values[_KEY] = events.key(row)
+            self.events.append(msgspec.json.encode(values))
             self.times.append(float(events.times[row]))
             self.clock.append(float(now[row]))
 
@@ -50,9 +57,16 @@ class SampledEvents(Events):
         self.times, self.now = np.array(sample.times), np.array(sample.clock)
         self._read: dict[str, Cells] = {}  # each path's column, as a scan costs as much for one
 
+    @cached_property
+    def seen(self) -> Counter[str]:
+        """How many of the events have each path."""
+        seen = Counter(chain.from_iterable(self._flat))
+        del seen[_KEY]
+        return seen
+
     @property
     def paths(self) -> list[str]:
-        return sorted(set().union(*self._flat) - {_KEY})
+        return sorted(self.seen)
 
     def cells(self, paths: tuple[str, ...]) -> Cells:
         if unread := [path for path in paths if path not in self._read]:
