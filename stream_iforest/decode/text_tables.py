@@ -25,8 +25,7 @@ class TextEvents(Events):
     def __init__(self, table: Any, settings: InputSettings, offsets: Ints) -> None:
         self.table, self._names = table, table.column_names
         # One array, column after column, since a call into Arrow costs as much as 1,000 cells.
-        self._text, edges = text_and_edges(pa.concat_arrays(table.columns))
-        self._edges = edges.copy()  # writable, like the arrays that the kernel knows
+        self._text, self._edges = text_and_edges(pa.concat_arrays(table.columns))
         self._firsts = {name: place * len(offsets) for place, name in enumerate(self._names)}
         self.offsets, self.indexes = offsets, np.zeros(len(offsets), np.int64)
         self.times = np.full(len(offsets), np.nan)

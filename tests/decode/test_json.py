@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from stream_iforest.decode import Decoder, limits
 from stream_iforest.decode.columns import packed
 from stream_iforest.decode.json.columns import leaf_columns
-from stream_iforest.decode.json.events import json_of
 from stream_iforest.decode.json.mending import Mending
 from stream_iforest.decode.json.scan import EVENT, IRREGULAR, scan
 from stream_iforest.paths import leaves
@@ -66,7 +65,7 @@ def test_leaf_columns_are_the_leaves_of_each_event(rows, before):
     events = decode(list(map(json.dumps, [*first, *rows, {"a": {"b": 2**70}, "value": None}])))
     flat = list(map(leaves, everything(events)))
     paths = {path for row in flat for path in row} - {"skip"}
-    found = leaf_columns(*json_of(events, np.arange(len(events))), lambda path: path != "skip")
+    found = leaf_columns(*events.texts(range(len(events))), lambda path: path != "skip")
     assert found == {path: [row.get(path) for row in flat] for path in paths}
 
 

@@ -3,6 +3,7 @@
 import json
 import re
 
+import msgpack
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -63,12 +64,13 @@ def test_ids_and_labels_stay_out_of_the_model_and_in_the_output(frame, kind):
 def test_every_format_and_a_folder_give_the_same_model_and_output(frame, tmp_path):
     frame.to_csv("in.csv.gz", index=False)
     write_lines(tmp_path / "in.jsonl", frame.to_dict("records"))
+    (tmp_path / "in.mpk").write_bytes(b"".join(map(msgpack.packb, frame.to_dict("records"))))
     (tmp_path / "parts").mkdir()
     frame[:2000].to_parquet("parts/0.parquet")
     frame[2000:3000].to_csv("parts/1.csv", index=False)
     write_lines(tmp_path / "parts/2.jsonl", frame[3000:].to_dict("records"))
     run("score in.parquet --model model --out expected.parquet")
-    for source in "in.csv.gz", "in.jsonl", "parts", (tmp_path / "parts").as_uri():
+    for source in "in.csv.gz", "in.jsonl", "in.mpk", "parts", (tmp_path / "parts").as_uri():
         run(f"fit {source} --model other --label label")
         run(f"score {source} --model other --out {(tmp_path / 'out.parquet').as_uri()}?use_mmap")
         assert pq.read_table("out.parquet") == pq.read_table("expected.parquet"), source

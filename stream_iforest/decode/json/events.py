@@ -4,10 +4,9 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import msgspec
 import numpy as np
 
-from stream_iforest.decode.columns import fill_keys, key_at, packed, times_from_texts
+from stream_iforest.decode.columns import fill_keys, key_at, times_from_texts
 from stream_iforest.decode.json.framing import Part, json_parts
 from stream_iforest.decode.json.mending import Mending, raw_value
 from stream_iforest.decode.json.scan import scan
@@ -77,10 +76,3 @@ class JsonEvents(Events):
 
 def _unescaped(text: bytes) -> Any:
     return from_json(b'"' + text + b'"')
-
-
-def json_of(events: Events, rows: Ints) -> tuple[Bytes, Ints]:
-    """Some events of any format, as spans of regular JSON in a buffer."""
-    if isinstance(events, JsonEvents):
-        return events.texts(rows)
-    return packed(list(map(msgspec.json.encode, events.originals(rows.tolist()))))

@@ -1,6 +1,6 @@
 """Events that are plain msgpack maps in one buffer."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
@@ -50,8 +50,12 @@ class Maps(Events):
         return columns.fill_keys(cells, paths, self._keys_in, self._messages.keys)
 
     def originals(self, rows: Sequence[int]) -> list[Any]:
-        data, spans = self._messages.buffer.data, self._messages.values[np.asarray(rows, np.int64)]
-        return strict_each([read_map(data[start:end]) for start, end in spans.tolist()])
+        return strict_each(list(self.maps(np.asarray(rows, np.int64))))
+
+    def maps(self, rows: Ints) -> Iterator[dict[str, Any]]:
+        """Some events as the library reads them."""
+        data, spans = self._messages.buffer.data, self._messages.values[rows].tolist()
+        return (read_map(data[start:end]) for start, end in spans)
 
     def key(self, row: int) -> str | None:
         return columns.key_at(self._keys_in, self._messages.keys[row])

@@ -26,7 +26,7 @@ def parquet_batches(file: IO[bytes], blocks: Iterator[bytes], offset: int) -> It
             table = pq.ParquetFile(file, buffer_size=_BUFFER_BYTES, pre_buffer=False)
             done, about = 0, table.metadata
             size = min(BATCH_RECORDS, 1 + _BATCH_VALUES // max(1, about.num_columns))
-            for rows in table.iter_batches(size, use_threads=False):
+            for rows in table.iter_batches(size):
                 yield row_batch(rows, offset + done, (done + len(rows)) / about.num_rows)
                 done += len(rows)
         except pa.ArrowException as error:

@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stream_iforest.decode.json.columns import leaf_columns
-from stream_iforest.decode.json.events import json_of
 from stream_iforest.decode.tables import TableEvents
 from stream_iforest.decode.text_tables import TextEvents
+from stream_iforest.offline.frozen.as_json import as_json
 from stream_iforest.offline.frozen.spool import Column
 from stream_iforest.records import Events
 
@@ -31,7 +31,7 @@ def passed_columns(events: Events, is_passed: Callable[[str], bool]) -> dict[str
     if isinstance(events, TableEvents):
         arrays = events.leaves | _exact_times(events.table)
         return {path: Column.of(array) for path, array in arrays.items() if is_passed(path)}
-    found = leaf_columns(*json_of(events, np.arange(len(events))), is_passed)
+    found = leaf_columns(*as_json(events, np.arange(len(events))), is_passed)
     return {path: _from_values(values) for path, values in found.items()}
 
 

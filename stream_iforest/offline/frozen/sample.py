@@ -9,10 +9,10 @@ from msgspec import Struct
 
 from stream_iforest.decode import Decoder
 from stream_iforest.decode.columns import packed
-from stream_iforest.decode.json.events import json_of
 from stream_iforest.decode.python import unkeyed
 from stream_iforest.decode.tables import TableEvents
 from stream_iforest.decode.text_tables import TextEvents
+from stream_iforest.offline.frozen.as_json import as_json
 from stream_iforest.records import Events, Floats, Ints
 from stream_iforest.settings import Settings
 from stream_iforest.settings.input import InputSettings
@@ -29,7 +29,7 @@ class Piece(Struct):
     def of(cls, events: Events, lots: Floats, chosen: Ints) -> Self:
         if isinstance(events, TableEvents | TextEvents):
             return cls(lots[chosen], events.table.take(chosen), type(events))
-        return cls(lots[chosen], _as_json(events, chosen))
+        return cls(lots[chosen], _texts(events, chosen))
 
     @property
     def form(self) -> Any:
@@ -39,7 +39,7 @@ class Piece(Struct):
     def events(self, settings: InputSettings) -> Events:
         if self.reader:
             return self.reader(self.rows, settings, np.arange(len(self.rows)))
-        return _from_json(self.rows, settings)
+        return _events(self.rows, settings)
 
 
 class Sample:
@@ -64,8 +64,8 @@ class Sample:
         parts = [piece.events(self._input) for piece in self._pieces]
         if len(parts) == 1:
             return parts[0]
-        texts = chain.from_iterable(_as_json(part, np.arange(len(part))) for part in parts)
-        return _from_json(list(texts), self._input)
+        texts = chain.from_iterable(_texts(part, np.arange(len(part))) for part in parts)
+        return _events(list(texts), self._input)
 
     def _thin(self) -> None:
         if self._held > self._size:
@@ -75,20 +75,20 @@ class Sample:
         self._pieces = [self._joined(run) for run in runs]
 
     def _joined(self, run: list[Piece]) -> Piece:
-        lots = np.concatenate([piece.lots for piece in run])
-        kept = lots < self._bar
+        parts = [(piece.rows, piece.lots < self._bar) for piece in run]
         if run[0].reader:
-            rows = pa.concat_batches([piece.rows for piece in run]).filter(kept)
+            rows = pa.concat_batches([table.filter(kept) for table, kept in parts])
         else:
-            rows = list(compress(chain.from_iterable(piece.rows for piece in run), kept))
-        return Piece(lots[kept], rows, run[0].reader)
+            rows = [text for texts, kept in parts for text in compress(texts, kept)]
+        lots = np.concatenate([piece.lots for piece in run])
+        return Piece(lots[lots < self._bar], rows, run[0].reader)
 
 
-def _as_json(events: Events, rows: Ints) -> list[bytes]:
-    buffer, spans = json_of(events, rows)
+def _texts(events: Events, rows: Ints) -> list[bytes]:
+    buffer, spans = as_json(events, rows)
     return [buffer[start:end].tobytes() for start, end in spans.tolist()]
 
 
-def _from_json(texts: list[bytes], settings: InputSettings) -> Events:
+def _events(texts: list[bytes], settings: InputSettings) -> Events:
     plain = InputSettings(time=settings.time, dates=settings.dates)
     return Decoder(plain).decode(unkeyed(*packed(texts), 0))
