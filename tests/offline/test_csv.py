@@ -116,6 +116,7 @@ def test_a_comma_that_could_be_either_is_not_guessed(tmp_path):
 @given(st.lists(st.text('x,"\n;', min_size=1, max_size=6), max_size=60), st.integers(600, 900))
 def test_what_python_writes_is_read_in_blocks_of_any_size(tmp_path, monkeypatch, texts, size):
     monkeypatch.setattr(blocks, "BLOCK_BYTES", size)
+    monkeypatch.setattr("stream_iforest.offline.files.csv.rows.PIECE_SIZE", size % 100)
     rows = [*ROWS, *({"city": text, "amount": 1, "count": 2} for text in texts)]
     csv.DictWriter(text := io.StringIO(), ROWS[0]).writerows(rows)
     found = read(tmp_path / "in.csv", HEADER + text.getvalue())
@@ -129,7 +130,9 @@ def test_arrow_and_the_reading_by_lines_agree_on_damaged_files(tmp_path, monkeyp
         SAVED["thousands points"].encode(),
     ]
     for data in mutated(rng, samples, FUZZ_ROUNDS // 100):
-        fast = read(tmp_path / "in.csv", data, decimal="comma")
+        with monkeypatch.context() as patch:
+            patch.setattr("stream_iforest.offline.files.csv.rows.PIECE_SIZE", 100)
+            fast = read(tmp_path / "in.csv", data, decimal="comma")
         assert sorted(fast.offsets + fast.refused) == list(
             range(len(fast.rows) + len(fast.refused))
         )

@@ -12,6 +12,7 @@ import pyarrow.csv
 import pyarrow.fs
 import pyarrow.parquet
 
+from stream_iforest.decode.tables import rows_of
 from stream_iforest.errors import UserError
 
 Writer = Callable[[Any, Any, Iterable[Any]], None]  # of a stream, a schema and tables
@@ -76,7 +77,7 @@ def _write_json(stream: Any, schema: Any, tables: Iterable[Any]) -> None:
     plain = [f.with_type(pa.string()) if pa.types.is_temporal(f.type) else f for f in schema]
     for table in tables:
         for batch in table.cast(pa.schema(plain)).to_batches():
-            stream.write(msgspec.json.Encoder().encode_lines(batch.to_pylist()))
+            stream.write(msgspec.json.Encoder().encode_lines(rows_of(batch)))
 
 
 _WRITERS: dict[str, Writer] = {

@@ -34,11 +34,10 @@ def csv_batches(blocks: Iterator[bytes], settings: InputSettings, offset: int) -
     styles = styles_of(layout, _MARKS[settings.decimal])
     text = head.split("\n", layout.skipped)[-1]
     for following in itertools.chain(texts, [None]):
-        columns, refusals, text = rows_in(text, layout, offset, last=following is None)
+        columns, refusals, text = rows = rows_in(text, layout, offset, last=following is None)
         for place, style in styles.items():
             columns[place] = plain_numbers(columns[place], style)
-        table = pa.RecordBatch.from_arrays(columns, layout.names)
-        records = len(table) + len(refusals)
+        table, records = pa.RecordBatch.from_arrays(columns, layout.names), rows.records
         offsets = np.delete(np.arange(records), [each.offset - offset for each in refusals])
         yield Batch(records, functools.partial(_events, table, offsets + offset, refusals))
         offset, text = offset + records, text + (following or "")

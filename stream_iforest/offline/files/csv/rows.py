@@ -13,6 +13,9 @@ from stream_iforest.offline.files.csv.layout import Layout
 from stream_iforest.pages import count
 from stream_iforest.records import Refusal
 
+PIECE_SIZE = 2**15
+
+_NO_TEXTS = pa.nulls(0, pa.large_string())
 _TOTALS = re.compile(r'\W*((grand )?totals?|sum|summe|gesamt):?"?\s*[,;\t|]', re.IGNORECASE)
 
 
@@ -21,12 +24,32 @@ class Rows(NamedTuple):
     refusals: list[Refusal]
     unfinished: str  # the lines of a record that the next block may finish
 
+    @property
+    def records(self) -> int:
+        return len(self.columns[0]) + len(self.refusals)
+
 
 def rows_in(text: str, layout: Layout, offset: int, *, last: bool) -> Rows:
     """The records of some whole lines, numbered from `offset`."""
     totals = _totals_line(text) if last else None
-    columns = None if totals else _regular(text, layout)
-    return Rows(columns, [], "") if columns else _line_by_line(text, layout, offset, last, totals)
+    if not totals and (columns := _regular(text, layout)):
+        return Rows(columns, [], "")
+    # Reading by lines is ten times slower, so only the pieces around a flaw get it.
+    parts, unfinished, end = [], "", 0
+    while end < len(text):
+        start, end = end, text.find("\n", end + PIECE_SIZE) + 1 or len(text)
+        piece, closing = unfinished + text[start:end], last and end == len(text)
+        if not (totals and totals in piece) and (columns := _regular(piece, layout)):
+            part = Rows(columns, [], "")
+        else:
+            part = _line_by_line(piece, layout, offset, closing, totals)
+        parts.append(part)
+        offset, unfinished = offset + part.records, part.unfinished
+    columns = [
+        pa.concat_arrays([_NO_TEXTS, *(part.columns[at] for part in parts)])
+        for at in range(len(layout.names))
+    ]
+    return Rows(columns, [refusal for part in parts for refusal in part.refusals], unfinished)
 
 
 def _regular(text: str, layout: Layout) -> list[Any] | None:
@@ -102,5 +125,7 @@ def _line_by_line(text: str, layout: Layout, offset: int, last: bool, totals: st
             rows.append(cells[:width] + [""] * (width - len(cells)))
             continue
         refusals.append(Refusal(offset + len(rows) + len(refusals), 0, *problem, line.encode()))
-    columns = [pa.array([row[at] for row in rows], pa.large_string()) for at in range(width)]
-    return Rows(columns, refusals, "".join(f"{line}\n" for line in lines[at:]))
+    columns = [pa.array(cells, pa.large_string()) for cells in zip(*rows, strict=True)]
+    return Rows(
+        columns or [_NO_TEXTS] * width, refusals, "".join(f"{line}\n" for line in lines[at:])
+    )
