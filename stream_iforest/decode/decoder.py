@@ -4,10 +4,10 @@ import numpy as np
 
 from stream_iforest.decode.columns import packed, read_only
 from stream_iforest.decode.json.events import JsonEvents
+from stream_iforest.decode.library_formats import decode_with
 from stream_iforest.decode.msgpack.events import decode_msgpack
 from stream_iforest.decode.python import unkeyed
 from stream_iforest.decode.schemas import Schemas
-from stream_iforest.decode.schemas.transcode import Transcoder
 from stream_iforest.paths import KAFKA_KEY
 from stream_iforest.records import Events, Messages
 from stream_iforest.settings.input import InputSettings
@@ -21,7 +21,7 @@ class Decoder:
     def decode(self, messages: Messages, paths: tuple[str, ...] = ()) -> Events:
         """`paths` are read in the same pass, so asking the events for them costs nothing more."""
         if self.schemas:
-            return self.schemas.decode(messages, self.settings, paths)
+            return decode_with(self.schemas.read, messages, self.settings, paths)
         if self.settings.format == "msgpack":
             return decode_msgpack(messages, self.settings, paths)
         buffer, spans = read_only(messages.buffer), np.ascontiguousarray(messages.values)
@@ -30,11 +30,7 @@ class Decoder:
 
 def compile_kernels(settings: InputSettings) -> None:
     """Load or compile the kernels that decoding with these settings will call."""
-    buffer, spans = packed([b"[1]"])
-    kinds = [InputSettings(time=settings.time)]  # what any library reads goes on as JSON
-    if settings.format != "json":
-        kinds.append(InputSettings(format="msgpack", time=settings.time))
-    for kind in kinds:
-        Decoder(kind).decode(unkeyed(buffer, spans, 0)).cells((KAFKA_KEY,))
-    if settings.format in ("avro", "protobuf"):
-        Transcoder([]).messages(buffer, spans)
+    plain = InputSettings(
+        format="msgpack" if settings.format == "msgpack" else "json", time=settings.time
+    )
+    Decoder(plain).decode(unkeyed(*packed([b"[1]"]), 0)).cells((KAFKA_KEY,))

@@ -20,7 +20,7 @@ from google.protobuf.message_factory import GetMessageClass
 
 from stream_iforest.decode import Decoder
 from stream_iforest.decode.limits import Unreadable
-from stream_iforest.decode.schemas.avro import avro_codec
+from stream_iforest.decode.schemas.avro import avro_reader
 from stream_iforest.decode.schemas.proto_files import compile_local
 from stream_iforest.errors import ServiceError, UserError
 from stream_iforest.kafka.registry import fetch_schemas
@@ -179,6 +179,17 @@ def test_protobuf_with_references_defaults_and_nested_types(registry, protos):
     assert events.times[0] == MOMENT.timestamp()
 
 
+def test_a_huge_index_of_a_nested_type_is_refused(protos):
+    value = b"\0\0\0\0\1\4\2" + b"\xfe" * 12 + b"\1"
+    events = decode([value], format="protobuf", schema_file=protos[0], message="Payment")
+    assert [refusal.cause for refusal in events.refusals] == ["malformed"]
+
+
+def test_an_avro_uuid_stays_as_it_was_written():
+    read = avro_reader('{"type": "string", "logicalType": "uuid"}', [])
+    assert read(b"\x40" + b"A" * 32) == "A" * 32
+
+
 def test_protobuf_that_the_registry_gives_as_text(registry, protos):
     registry.register("card", schema=CARD_PROTO, schemaType="PROTOBUF")
     references = [{"name": "shop/card.proto", "subject": "card", "version": 1}]
@@ -322,7 +333,7 @@ def test_damaged_messages_harm_no_neighbour(registry, protos, rng):
 
 
 def test_a_damaged_count_of_nulls_is_refused_at_once():
-    read = avro_codec('{"type": "array", "items": "null"}', []).read
+    read = avro_reader('{"type": "array", "items": "null"}', [])
     assert read(b"\x00") == []
     with pytest.raises(Unreadable):
         read(b"\xfe\xff\xff\xff\xff\xff\xff\x7f")

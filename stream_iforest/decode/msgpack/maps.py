@@ -11,7 +11,7 @@ from stream_iforest.decode.json.scan import plan
 from stream_iforest.decode.msgpack.scan import room_for, scan_maps
 from stream_iforest.decode.objects import strict_each
 from stream_iforest.decode.scalars.times import DATE_STYLES
-from stream_iforest.records import Bytes, Cells, Events, Floats, Ints, Messages
+from stream_iforest.records import Cells, Events, Floats, Ints, Messages
 from stream_iforest.settings.input import InputSettings
 
 read_map = msgspec.msgpack.Decoder(dict[str, Any], ext_hook=lambda code, data: bytes(data)).decode
@@ -21,18 +21,8 @@ _UNTIMED = np.empty((0, 2), np.int64), np.empty(0)
 class Maps(Events):
     """One row for each message. A row means nothing unless it is `plain`."""
 
-    def __init__(
-        self,
-        messages: Messages,
-        settings: InputSettings,
-        paths: tuple[str, ...],
-        keys_in: Bytes | None = None,
-    ) -> None:
-        """The messages' buffer must be read-only, and their spans contiguous.
-
-        `keys_in` is the buffer of their keys, if that is another.
-        """
-        self._keys_in = messages.buffer if keys_in is None else keys_in
+    def __init__(self, messages: Messages, settings: InputSettings, paths: tuple[str, ...]) -> None:
+        """The messages' buffer must be read-only, and their spans contiguous."""
         count, time = len(messages.offsets), settings.time
         self._messages, self._paths, self.plain = messages, paths, np.empty(count, np.bool_)
         self.offsets, self.times = messages.offsets, messages.times
@@ -47,7 +37,7 @@ class Maps(Events):
     def cells(self, paths: tuple[str, ...]) -> Cells:
         same = paths is self._paths or paths == self._paths
         cells = self._cells if same else self._scan(paths, None, *_UNTIMED)[0]
-        return columns.fill_keys(cells, paths, self._keys_in, self._messages.keys)
+        return columns.fill_keys(cells, paths, self._messages.buffer, self._messages.keys)
 
     def originals(self, rows: Sequence[int]) -> list[Any]:
         return strict_each(list(self.maps(np.asarray(rows, np.int64))))
@@ -58,7 +48,7 @@ class Maps(Events):
         return (read_map(data[start:end]) for start, end in spans)
 
     def key(self, row: int) -> str | None:
-        return columns.key_at(self._keys_in, self._messages.keys[row])
+        return columns.key_at(self._messages.buffer, self._messages.keys[row])
 
     def _scan(
         self, paths: tuple[str, ...], time: str | None, texts: Ints, numbers: Floats

@@ -46,11 +46,6 @@ def store_byte(builder: Any, at: Any, byte: Any) -> None:
     builder.store(builder.trunc(byte, _BYTE), builder.inttoptr(at, _BYTE.as_pointer()))
 
 
-@_operation(types.void(types.int64, types.uint64))
-def store_word(builder: Any, at: Any, eight: Any) -> None:
-    builder.store(eight, builder.inttoptr(at, _WORD.as_pointer()), align=1)
-
-
 @_operation(types.uint64(types.uint64, types.uint64))
 def high_product(builder: Any, a: Any, b: Any) -> Any:
     product = builder.mul(builder.zext(a, _WIDE), builder.zext(b, _WIDE))

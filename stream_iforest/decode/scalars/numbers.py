@@ -31,7 +31,7 @@ ODD = word(0x9E37_79B9_7F4A_7C15)
 
 _LEAST_POWER, _GREATEST_POWER = -300, 280  # 19 digits times these are always a normal float
 _TENS = np.array([10**n for n in range(9)], np.uint64)
-EXACT_TENS = np.array([float(10**n) for n in range(23)])
+_EXACT_TENS = np.array([float(10**n) for n in range(23)])
 _strtod = types.ExternalFunction("strtod", types.float64(types.intp, types.intp))
 
 
@@ -88,7 +88,7 @@ def short_number(at: int, end: int) -> float:
     if (first_marked(marks_not_digit(eight)) != count) | (count == 0) | (whole < size) & ~pointed:
         return np.nan
     digits = np.int64(_value_of(eight, count))
-    return (-digits if negative else digits) / EXACT_TENS[word(count - whole)]  # type: ignore[no-any-return]
+    return (-digits if negative else digits) / _EXACT_TENS[word(count - whole)]  # type: ignore[no-any-return]
 
 
 @inlined
@@ -97,7 +97,7 @@ def _nearest_float(digits: Word, power: int) -> float:
     if power < _LEAST_POWER or power > _GREATEST_POWER:
         return np.nan
     if digits < word(2**53) and -22 <= power <= 0:
-        return np.float64(np.int64(digits)) / EXACT_TENS[word(-power)]  # type: ignore[no-any-return]
+        return np.float64(np.int64(digits)) / _EXACT_TENS[word(-power)]  # type: ignore[no-any-return]
     if power == 0 or digits == 0:
         return np.float64(digits)
     shift = leading_zeros(digits)

@@ -7,19 +7,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from msgspec.structs import replace
 
 from stream_iforest.decode import limits
 from stream_iforest.decode.json.framing import WIRE_HEADER
-from stream_iforest.decode.library_formats import decode_with
+from stream_iforest.decode.library_formats import Reader
 from stream_iforest.decode.limits import Unreadable
-from stream_iforest.decode.merged import merged, some
-from stream_iforest.decode.msgpack.maps import Maps
-from stream_iforest.decode.schemas.codec import Codec
-from stream_iforest.decode.schemas.transcode import Transcoder
-from stream_iforest.decode.schemas.transcode.steps import FIXED, after, step
 from stream_iforest.errors import UserError
-from stream_iforest.records import Events, Messages
+from stream_iforest.records import Messages
 from stream_iforest.settings.input import InputSettings
 
 
@@ -33,9 +27,8 @@ class Schema(NamedTuple):
 
 class Schemas:
     def __init__(self, settings: InputSettings) -> None:
-        self._codecs: dict[bytes, Codec] = {}  # by header
-        self._local = _local_codec(settings) if settings.schema_file else None
-        self._transcoder = Transcoder(self._local.programs if self._local else [])
+        self._readers: dict[bytes, Reader] = {}  # by header
+        self._local = _local_reader(settings) if settings.schema_file else None
         if not self._local and not settings.registry.url:
             raise UserError(
                 f"input.format is {settings.format}, which needs input.registry.url"
@@ -50,30 +43,17 @@ class Schemas:
         starts = starts[(starts >= 0) & (ends - starts >= WIRE_HEADER)]
         headers = messages.buffer[starts[:, None] + np.arange(WIRE_HEADER)]
         ids = np.ascontiguousarray(headers[headers[:, 0] == 0, 1:]).view(">u4")
-        return [each for each in np.unique(ids).tolist() if _header(each) not in self._codecs]
+        return [each for each in np.unique(ids).tolist() if _header(each) not in self._readers]
 
     def add(self, schema_id: int, schema: Schema) -> None:
         """Raises UserError for a schema that cannot be used."""
-        header, codec = _header(schema_id), _codec(schema)
-        self._transcoder.add([after(header, steps) for steps in codec.programs])
-        self._codecs[header] = codec
-
-    def decode(self, messages: Messages, settings: InputSettings, paths: tuple[str, ...]) -> Events:
-        """The usual messages as msgpack through its kernel, and the others through the library."""
-        buffer, spans = self._transcoder.messages(messages.buffer, messages.values)
-        maps = Maps(
-            replace(messages, buffer=buffer, values=spans), settings, paths, messages.buffer
-        )
-        if maps.all_plain:
-            return maps
-        rest = decode_with(self.read, some(messages, np.flatnonzero(~maps.plain)), settings, paths)
-        return merged([(maps, maps.plain)], rest)
+        self._readers[_header(schema_id)] = _reader(schema)
 
     def read(self, message: bytes) -> Any:
-        if codec := self._codecs.get(message[:WIRE_HEADER]):
-            return codec.read(message[WIRE_HEADER:])
+        if reader := self._readers.get(message[:WIRE_HEADER]):
+            return reader(message[WIRE_HEADER:])
         if self._local:
-            return self._local.read(message)
+            return self._local(message)
         if not message:
             raise Unreadable(*limits.EMPTY)
         if message[0] or len(message) < WIRE_HEADER:
@@ -85,38 +65,38 @@ def _header(schema_id: int) -> bytes:
     return schema_id.to_bytes(WIRE_HEADER)
 
 
-def _codec(schema: Schema) -> Codec:
+def _reader(schema: Schema) -> Reader:
     if schema.kind == "AVRO":
-        from stream_iforest.decode.schemas.avro import avro_codec
+        from stream_iforest.decode.schemas.avro import avro_reader
 
-        return avro_codec(schema.text, list(schema.references.values()))
+        return avro_reader(schema.text, list(schema.references.values()))
     if schema.kind == "PROTOBUF":
         from stream_iforest.decode.schemas.proto_files import compile_registered
-        from stream_iforest.decode.schemas.protobuf import indexed_codec
+        from stream_iforest.decode.schemas.protobuf import indexed_reader
 
-        return indexed_codec(compile_registered(schema.text, schema.references))
-    return Codec(_refuse_json, [])
+        return indexed_reader(compile_registered(schema.text, schema.references))
+    return _refuse_json
 
 
 def _refuse_json(_: bytes) -> Any:
     raise Unreadable("malformed", "the message's schema is for JSON; set input.format to json")
 
 
-def _local_codec(settings: InputSettings) -> Codec:
+def _local_reader(settings: InputSettings) -> Reader:
     """Takes messages with or without the wire format's header."""
     path = Path(settings.schema_file or "")
     try:
         data = path.read_bytes()
         if settings.format == "avro":
-            from stream_iforest.decode.schemas.avro import avro_codec
+            from stream_iforest.decode.schemas.avro import avro_reader
 
-            plain = framed = avro_codec(data, [])
+            plain = framed = avro_reader(data, [])
         else:
             from stream_iforest.decode.schemas.proto_files import compile_local
-            from stream_iforest.decode.schemas.protobuf import indexed_codec, named_codec
+            from stream_iforest.decode.schemas.protobuf import indexed_reader, named_reader
 
             file = compile_local(path)
-            plain, framed = named_codec(file, settings.message), indexed_codec(file)
+            plain, framed = named_reader(file, settings.message), indexed_reader(file)
     except (OSError, UserError) as error:
         cause = getattr(error, "strerror", None) or error
         raise UserError(f"input.schema_file {path}: {cause}") from None
@@ -125,11 +105,9 @@ def _local_codec(settings: InputSettings) -> Codec:
         # Plain Avro can start with a zero too, but then it does not end where it should.
         if message.startswith(b"\0") and len(message) >= WIRE_HEADER:
             try:
-                return framed.read(message[WIRE_HEADER:])
+                return framed(message[WIRE_HEADER:])
             except Unreadable:
                 pass
-        return plain.read(message)
+        return plain(message)
 
-    any_id = step(FIXED, WIRE_HEADER - 1)
-    programs = [after(b"\0", any_id + steps) for steps in framed.programs]
-    return Codec(read, programs + plain.programs)
+    return read

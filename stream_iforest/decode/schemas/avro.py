@@ -1,55 +1,61 @@
 """Avro events, read with the schema that wrote them."""
 
+import functools
 import io
 import json
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import IO, Any
 
 import fastavro
+from fastavro.read import LOGICAL_READERS
 
+from stream_iforest.decode.library_formats import Reader
 from stream_iforest.decode.limits import Unreadable
-from stream_iforest.decode.schemas.codec import Codec
-from stream_iforest.decode.schemas.transcode.avro import avro_steps
 from stream_iforest.errors import UserError
 
-_MALFORMED = "malformed", "not Avro of its schema"
+
+def _or_as_written(convert: Callable[..., Any], value: Any, *schemas: Any) -> Any:
+    """A value that Python cannot hold, such as a date past 9999, must not cost its event."""
+    try:
+        return convert(value, *schemas)
+    except (ValueError, OverflowError):
+        return value
 
 
-def avro_codec(text: str | bytes, references: list[str]) -> Codec:
-    schema = AvroSchema(text, references)
-    return Codec(schema.read, [schema.steps])
+del LOGICAL_READERS["string-uuid"]  # text stays as it was written
+for _name, _convert in LOGICAL_READERS.items():
+    LOGICAL_READERS[_name] = functools.partial(_or_as_written, _convert)
 
 
-class AvroSchema:
-    def __init__(self, text: str | bytes, references: list[str]) -> None:
-        texts, named = [*references, text], dict[str, Any]()
-        try:
-            self._schemas = _parse(texts, _usual, named), _parse(texts, _without_times, {})
-        except Exception as error:
-            raise UserError(f"not an Avro schema: {error}") from None
-        self.steps = avro_steps(self._schemas[0]["fields"][0]["type"], named)
+def container_records(file: IO[bytes]) -> Iterator[Any]:
+    try:
+        yield from fastavro.reader(file, handle_unicode_errors="replace")
+    except Exception as error:  # fastavro lets out whatever damaged bytes happen to cause
+        raise UserError(f"not a whole Avro container file ({type(error).__name__})") from None
 
-    def read(self, message: bytes) -> Any:
+
+def avro_reader(text: str | bytes, references: list[str]) -> Reader:
+    try:
+        schema = _parse([*references, text])
+    except Exception as error:
+        raise UserError(f"not an Avro schema: {error}") from None
+
+    def read(message: bytes) -> Any:
         source = io.BytesIO(message)
-        event = self.read_next(source)
-        if source.tell() != len(message):
-            raise Unreadable(*_MALFORMED)
-        return event
-
-    def read_next(self, source: io.BytesIO) -> Any:
-        start = source.tell()
-        for schema in self._schemas:
-            try:
-                whole: Any = fastavro.schemaless_reader(
-                    source, schema, handle_unicode_errors="replace"
-                )
+        try:
+            whole: Any = fastavro.schemaless_reader(source, schema, handle_unicode_errors="replace")
+            if source.tell() == len(message):
                 return whole["event"]
-            except Exception:  # fastavro lets out whatever damaged bytes happen to cause
-                source.seek(start)
-        raise Unreadable(*_MALFORMED)
+        except Exception:
+            pass
+        raise Unreadable("malformed", "not Avro of its schema")
+
+    return read
 
 
-def _parse(texts: list[str | bytes], hook: Any, named: dict[str, Any]) -> Any:
-    *references, schema = (json.loads(text, object_hook=hook) for text in texts)
+def _parse(texts: list[str | bytes]) -> Any:
+    named: dict[str, Any] = {}
+    *references, schema = (json.loads(text, object_hook=_bounded) for text in texts)
     for reference in references:
         fastavro.parse_schema(reference, named)
     # Only a parsed record keeps the named types. A record of one field is encoded as that field.
@@ -57,15 +63,6 @@ def _parse(texts: list[str | bytes], hook: Any, named: dict[str, Any]) -> Any:
     return fastavro.parse_schema(whole, named)
 
 
-def _without_times(schema: dict[str, Any]) -> dict[str, Any]:
-    """A second try keeps the event in which one date is past the year 9999."""
-    if schema.get("logicalType") != "decimal":
-        schema.pop("logicalType", None)
-    return _usual(schema)
-
-
-def _usual(schema: dict[str, Any]) -> dict[str, Any]:
-    if schema.get("logicalType") == "uuid" and schema.get("type") == "string":
-        return {"type": "string"}  # it stays as it was written
-    # Nulls take no bytes, so a damaged count of them would never end. Such arrays come empty.
+def _bounded(schema: dict[str, Any]) -> dict[str, Any]:
+    """Nulls take no bytes, so a damaged count of them would never end. Such arrays come empty."""
     return schema | {"items": "boolean"} if schema.get("items") == "null" else schema

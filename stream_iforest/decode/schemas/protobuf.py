@@ -13,14 +13,10 @@ from google.protobuf.message import DecodeError
 from stream_iforest.decode.json.connect import scaled
 from stream_iforest.decode.library_formats import Reader
 from stream_iforest.decode.limits import Unreadable
-from stream_iforest.decode.schemas.codec import Codec
-from stream_iforest.decode.schemas.transcode.protobuf import enum_names, protobuf_steps
-from stream_iforest.decode.schemas.transcode.steps import after
 from stream_iforest.errors import UserError, did_you_mean
 
 Converter = Callable[[Any], Any]
 
-_ONE_BYTE_INDEXES = 64
 _WELL_KNOWN: dict[str, Converter] = {
     "google.protobuf.Timestamp": lambda time: time.ToJsonString(),
     "google.protobuf.Duration": lambda span: span.seconds + span.nanos / 1e9,
@@ -31,23 +27,23 @@ _WELL_KNOWN: dict[str, Converter] = {
 }
 
 
-def named_codec(file: Any, name: str | None) -> Codec:
+def named_reader(file: Any, name: str | None) -> Reader:
     """Reads one type of message, which needs no name in a file that has only that one."""
     types = {kind.name: kind for kind in file.message_types_by_name.values()}
     if name is None:
         inner = {field.message_type for kind in types.values() for field in kind.fields}
         outermost = [kind for kind in types.values() if kind not in inner] or list(types.values())
-        return _codec(outermost[0]) if len(outermost) == 1 else Codec(_refuse_unnamed, [])
+        return _reader(outermost[0]) if len(outermost) == 1 else _refuse_unnamed
     if name.rpartition(".")[2] not in types:
         raise UserError(f'it has no message "{name}"{did_you_mean(name, types)}')
-    return _codec(types[name.rpartition(".")[2]])
+    return _reader(types[name.rpartition(".")[2]])
 
 
 def _refuse_unnamed(_: bytes) -> Any:
     raise Unreadable("unknown_schema", "the schema has several messages; set input.message")
 
 
-def indexed_codec(file: Any) -> Codec:
+def indexed_reader(file: Any) -> Reader:
     """Reads messages that start, as in Confluent's format, with their type's place in the file."""
 
     @functools.cache
@@ -55,7 +51,7 @@ def indexed_codec(file: Any) -> Codec:
         kind, choices = None, list(file.message_types_by_name.values())
         for index in indexes or (0,):
             kind = choices[index]
-            choices = list(kind.nested_types)
+            choices = list(kind.nested_types)  # its own sequence has no IndexError for a huge index
         return _reader(kind)
 
     first = reader_at(()) if file.message_types_by_name else _refuse_unnamed
@@ -69,12 +65,7 @@ def indexed_codec(file: Any) -> Codec:
         except IndexError:
             raise Unreadable("malformed", "the message names no type of its schema") from None
 
-    outermost = list(file.message_types_by_name.values())[:_ONE_BYTE_INDEXES]
-    programs = [
-        after(bytes([2, 2 * index]) if index else b"\0", protobuf_steps(kind, set(_WELL_KNOWN)))
-        for index, kind in enumerate(outermost)
-    ]
-    return Codec(read, programs)
+    return read
 
 
 def _indexes(message: bytes) -> tuple[tuple[int, ...], int]:
@@ -88,10 +79,6 @@ def _indexes(message: bytes) -> tuple[tuple[int, ...], int]:
             if len(numbers) == numbers[0] + 1:
                 return tuple(numbers[1:]), at + 1
     raise IndexError
-
-
-def _codec(kind: Any) -> Codec:
-    return Codec(_reader(kind), [protobuf_steps(kind, set(_WELL_KNOWN))])
 
 
 def _reader(kind: Any) -> Reader:
@@ -159,7 +146,7 @@ def _field_converter(field: Any) -> Converter | None:
 
 def _value_converter(field: Any) -> Converter | None:
     if field.type == FieldDescriptor.TYPE_ENUM:
-        names = enum_names(field)
+        names = {value.number: value.name for value in field.enum_type.values}
         return lambda number: names.get(number, number)
     if kind := field.message_type:
         return lambda message: _converter(kind)(message)  # late, as a type may hold itself

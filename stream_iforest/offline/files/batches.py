@@ -10,12 +10,17 @@ from stream_iforest.records import Bytes, Events, Ints, Messages
 from stream_iforest.settings.input import InputSettings
 
 BATCH_RECORDS = 16_384
+BATCH_VALUES = 2**20
 
 
 class Batch(NamedTuple):
     records: int
     decode: Callable[[InputSettings, tuple[str, ...]], Events]
     share: float = 0  # how far into the file they end, where its position does not tell
+
+
+def batch_size(columns: int) -> int:
+    return min(BATCH_RECORDS, 1 + BATCH_VALUES // max(1, columns))
 
 
 def row_batch(rows: Any, offset: int, share: float = 0) -> Batch:

@@ -22,19 +22,14 @@ def as_file(blocks: Iterator[bytes]) -> IO[bytes]:
 class _BlockFile(io.RawIOBase):
     def __init__(self, blocks: Iterator[bytes]) -> None:
         self._blocks, self._rest = blocks, memoryview(b"")
-        self._position = 0
 
     def readable(self) -> bool:
         return True
-
-    def tell(self) -> int:
-        return self._position
 
     def readinto(self, out: Any) -> int:
         self._rest = self._rest or memoryview(next(self._blocks, b""))
         size = min(len(out), len(self._rest))
         out[:size], self._rest = self._rest[:size], self._rest[size:]
-        self._position += size
         return size
 
 

@@ -9,10 +9,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from stream_iforest.errors import UserError
-from stream_iforest.offline.files.batches import BATCH_RECORDS, Batch, row_batch
+from stream_iforest.offline.files.batches import Batch, batch_size, row_batch
 from stream_iforest.offline.files.blocks import as_file
 
-_BATCH_VALUES = 2**20
 _BUFFER_BYTES = 2**16  # for each column; without one, Arrow holds a whole row group
 
 
@@ -25,8 +24,7 @@ def parquet_batches(file: IO[bytes], blocks: Iterator[bytes], offset: int) -> It
         try:
             table = pq.ParquetFile(file, buffer_size=_BUFFER_BYTES, pre_buffer=False)
             done, about = 0, table.metadata
-            size = min(BATCH_RECORDS, 1 + _BATCH_VALUES // max(1, about.num_columns))
-            for rows in table.iter_batches(size):
+            for rows in table.iter_batches(batch_size(about.num_columns)):
                 yield row_batch(rows, offset + done, (done + len(rows)) / about.num_rows)
                 done += len(rows)
         except pa.ArrowException as error:
