@@ -28,4 +28,5 @@ TOO_MANY = "too_large", f"the message holds more than {EVENTS_IN_MESSAGE:,} even
 TOO_DEEP = "too_deep", f"the event is nested more than {DEPTH} levels deep"
 TOO_WIDE = "too_wide", f"the event holds more than {VALUES_IN_EVENT:,} values"
 NOT_AN_EVENT = "not_an_event", "an event must be an object or a number"
+NOT_UTF8 = "malformed", "not UTF-8 text; save or send it as UTF-8"
 EMPTY = "empty", "the message is empty"

@@ -139,8 +139,6 @@ def test_damaged_messages_harm_no_neighbour(rng):
         ('{"a": 1}{"a": 2} {"a": 3}', [1, 2, 3]),
         ('\x1e{"a": 1}\n\x1e{"a": 2}\x00', [1, 2]),
         ('\ufeff{"a": 1}', [1]),
-        ('{"a": "ü"}'.encode("utf-16"), ["ü"]),
-        ('{"a": "ü"}'.encode("cp1252"), ["ü"]),
         ('{"a": "x\ty"}', ["x\ty"]),
         ('{"a": "\\ud83d"}', ["?"]),
         (b'\0\0\0\0\x07{"a": 1}', [1]),
@@ -154,6 +152,14 @@ def test_framing_as_producers_do_it(message, expected):
     assert [event["a"] for event in everything(events)] == [0, *expected, 9]
     assert places(events) == [(0, 0), *((1, index) for index in range(len(expected))), (2, 0)]
     assert events.times.tolist() == [0.5, *[1.5] * len(expected), 2.5]
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("text", ['{"a": "ü"}', '[{"a": "ü"}]'])
+def test_another_encoding_is_refused_by_name(text, encoding):
+    events = decode([text.encode(encoding), b'{"a": 1}\n{"a": "\xfc"}'])
+    assert everything(events) == [{"a": 1}]
+    assert [refusal.reason for refusal in events.refusals] == [limits.NOT_UTF8[1]] * 2
 
 
 def test_one_bad_part_costs_only_itself():

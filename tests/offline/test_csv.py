@@ -20,8 +20,7 @@ SAVED = {
     "windows": PLAIN.replace("\n", "\r\n").encode("utf-8-sig"),
     "old mac": PLAIN.replace("\n", "\r"),
     "no last line end": PLAIN.strip(),
-    "code page": PLAIN.encode("cp1252"),
-    "unicode text": PLAIN.replace(",", "\t").encode("utf-16"),
+    "tabs": PLAIN.replace(",", "\t"),
     "pipes": PLAIN.replace(",", "|"),
     "spaces": PLAIN.replace(",", " "),
     "decimal commas": PLAIN.replace(",", ";").replace(".", ","),
@@ -94,6 +93,12 @@ def test_a_bad_row_costs_only_itself(tmp_path, bad, place):
     assert found.offsets == [offset for offset in range(41) if offset != place]
 
 
+def test_a_late_row_that_is_not_utf8_costs_only_itself(tmp_path):
+    content = (HEADER + BODY * 6).encode() + "Köln,1,2\n".encode("cp1252") + BODY.encode()
+    found = read(tmp_path / "in.csv", content)
+    assert (found.rows, found.refused) == (ROWS * 7, [240])
+
+
 def test_a_row_of_totals_is_no_event(tmp_path):
     found = read(tmp_path / "in.csv", PLAIN + "Total,40800,-780\n")
     assert (found.rows, found.refused) == (ROWS, [40])
@@ -129,7 +134,8 @@ def test_arrow_and_the_reading_by_lines_agree_on_damaged_files(tmp_path, monkeyp
         PLAIN.replace("Köln", '"Köln"').encode(),
         SAVED["thousands points"].encode(),
     ]
-    for data in mutated(rng, samples, FUZZ_ROUNDS // 100):
+    for damaged in mutated(rng, samples, FUZZ_ROUNDS // 100):
+        data = damaged.decode(errors="replace")
         with monkeypatch.context() as patch:
             patch.setattr("stream_iforest.offline.files.csv.rows.PIECE_SIZE", 100)
             fast = read(tmp_path / "in.csv", data, decimal="comma")

@@ -34,7 +34,6 @@ def avro(rows):
 FILES = {
     "lines.jsonl": LINES.encode(),
     "spaced.jsonl": ("\n" + LINES.replace("\n", "\r\n \r\n")).encode("utf-8-sig"),
-    "wide.jsonl": LINES.encode("utf-16"),
     "array.json": json.dumps(ROWS).encode(),
     "pretty.json": json.dumps(ROWS, indent=2).encode(),
     "pretty-rows.json": "\n".join(json.dumps(row, indent=2) for row in ROWS).encode(),
@@ -132,6 +131,10 @@ def test_damage_in_a_msgpack_file_costs_one_record(tmp_path):
         ("cut.jsonl.gz", gzip.compress(FILES["lines.jsonl"])[:-200], "Truncated"),
         ("cut.parquet", FILES["table.parquet"][:-20], "not a whole Parquet file"),
         ("cut.avro", FILES["rows.avro"][:-20], "not a whole Avro"),
+        ("wide.jsonl", LINES.encode("utf-16"), "UTF-16 text; save it as UTF-8"),
+        ("wide.csv", "a,b\n1,2\n".encode("utf-16"), "UTF-16 text; save it as UTF-8"),
+        ("unmarked.csv", "a,b\n1,2\n".encode("utf-16-le"), "not text in UTF-8"),
+        ("excel.csv", "a,b\n1,Köln\n".encode("cp1252"), "line 2 is not UTF-8"),
         ("book.xlsx", b"PK\x03\x04", "workbook"),
         ("image", bytes(range(256)) * 9, "not text"),
     ],

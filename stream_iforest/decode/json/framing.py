@@ -1,5 +1,6 @@
-"""The events in a JSON message that is not one regular value: several, mis-encoded or broken."""
+"""The events in a JSON message that is not one regular value: several, or broken."""
 
+import codecs
 import json
 import re
 from typing import Any
@@ -36,24 +37,23 @@ def json_parts(message: bytes) -> list[Part]:
             raise Unreadable("malformed", "not JSON: it has a schema id; is input.format right?")
     try:
         if message.lstrip().startswith(b"["):
-            return limited(list(map(bytes, _array.decode(message))))
+            return limited(list(map(bytes, _array.decode(_text(message)))))
     except (msgspec.DecodeError, RecursionError):
         pass
-    text = text_of(message, json.detect_encoding(message))
     try:
-        return _parts_of(text)
+        return _parts_of(_text(message))
     except Unreadable:
-        lines = limited(text.strip().split("\n"))
+        lines = limited(message.removeprefix(codecs.BOM_UTF8).strip().split(b"\n"))
         # The lines of one pretty-printed value are no events.
-        whole = sum(line.startswith("{") and line.rstrip().endswith("}") for line in lines)
-        if len(lines) == 1 or not whole or lines[0].rstrip().endswith(("[", "{")):
+        whole = any(line.startswith(b"{") and line.rstrip().endswith(b"}") for line in lines)
+        if len(lines) == 1 or not whole or lines[0].rstrip().endswith((b"[", b"{")):
             raise
     parts: list[Part] = []
-    for line in filter(str.strip, lines):
+    for line in filter(bytes.strip, lines):
         try:
-            parts += _parts_of(line)
+            parts += _parts_of(_text(line))
         except Unreadable as error:
-            parts.append(Broken(error.cause, error.reason, line.encode(errors="replace")))
+            parts.append(Broken(error.cause, error.reason, line))
     return limited(parts)
 
 
@@ -69,12 +69,11 @@ def limited(parts: list[Any]) -> list[Any]:
     return parts
 
 
-def text_of(message: bytes, encoding: str = "utf-8") -> str:
-    """Text that is not valid in its encoding is nearly always from Windows."""
+def _text(message: bytes) -> str:
     try:
-        return message.decode(encoding)
+        return message.decode()
     except UnicodeDecodeError:
-        return message.decode("cp1252", errors="replace")
+        raise Unreadable(*limits.NOT_UTF8) from None
 
 
 def _parts_of(text: str) -> list[Part]:

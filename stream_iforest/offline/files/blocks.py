@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 from stream_iforest.decode.limits import MESSAGE_BYTES
+from stream_iforest.errors import UserError
 
 BLOCK_BYTES = 2**20
 
@@ -47,12 +48,13 @@ def blocks_of(file: IO[bytes]) -> Iterator[bytes]:
 
 
 def text_blocks(blocks: Iterator[bytes]) -> Iterator[bytes]:
-    """The same text without a byte-order mark, and in UTF-8 if it was in UTF-16."""
+    """UTF-8 text without its byte-order mark."""
     head = next(blocks, b"")
-    if not head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return itertools.chain([head.removeprefix(codecs.BOM_UTF8)], blocks)
-    texts = codecs.iterdecode(itertools.chain([head], blocks), "utf-16", "replace")
-    return map(str.encode, texts)
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise UserError(
+            "it is UTF-16 text; save it as UTF-8, or pipe it through `iconv -f utf-16 -t utf-8`"
+        )
+    return itertools.chain([head.removeprefix(codecs.BOM_UTF8)], blocks)
 
 
 def whole_lines(blocks: Iterator[bytes]) -> Iterator[bytes]:

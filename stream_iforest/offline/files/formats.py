@@ -63,5 +63,5 @@ def _format_of(head: bytes, named: str | None, settings: InputSettings) -> str:
         return named or settings.format
     if head and (0x80 <= head[0] <= 0x9F or head[:2] in (b"\xde\x00", b"\xde\x01")):
         return "msgpack"
-    start = next(text_blocks(iter([head[:4096]])), b"").lstrip()
+    start = next(text_blocks(iter([head[:4096]]))).lstrip()
     return "json" if start.startswith((b"{", b"[")) else "csv"

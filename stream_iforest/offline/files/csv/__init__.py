@@ -2,16 +2,13 @@
 
 import functools
 import itertools
-import re
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from stream_iforest.decode.json.framing import text_of
 from stream_iforest.decode.text_tables import TextEvents
-from stream_iforest.errors import UserError
 from stream_iforest.offline.files.batches import Batch
 from stream_iforest.offline.files.blocks import whole_lines
 from stream_iforest.offline.files.csv.layout import layout_of
@@ -24,10 +21,8 @@ _MARKS = {"comma": ",", "point": ".", None: None}
 
 
 def csv_batches(blocks: Iterator[bytes], settings: InputSettings, offset: int) -> Iterator[Batch]:
-    texts = map(_as_text, whole_lines(blocks))
+    texts = (block.decode(errors="surrogateescape") for block in whole_lines(blocks))
     head = next(texts, "")
-    if len(re.findall("[\x01-\x08]", head[:4096])) > 5 + len(head[:4096]) // 100:
-        raise UserError("it is not text, and its name does not end in a format that is known")
     layout = layout_of(head)
     if layout is None:
         return
@@ -41,13 +36,6 @@ def csv_batches(blocks: Iterator[bytes], settings: InputSettings, offset: int) -
         offsets = np.delete(np.arange(records), [each.offset - offset for each in refusals])
         yield Batch(records, functools.partial(_events, table, offsets + offset, refusals))
         offset, text = offset + records, text + (following or "")
-
-
-def _as_text(block: bytes) -> str:
-    try:
-        return block.decode()
-    except UnicodeDecodeError:
-        return "\n".join(map(text_of, block.split(b"\n")))
 
 
 def _events(

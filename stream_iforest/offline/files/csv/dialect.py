@@ -6,6 +6,7 @@ import re
 from stream_iforest.decode.limits import MESSAGE_BYTES
 
 LINES_IN_RECORD = 200  # how far a quoted cell may go on before its quote counts as left open
+NOT_UTF8 = re.compile("[\udc80-\udcff]")  # the bytes that `surrogateescape` has kept
 
 _SEPARATORS = ",;\t|"
 _HAS_A_NUMBER = re.compile(r'(^|[,;\t| ])"?-?\d')

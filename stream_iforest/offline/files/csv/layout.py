@@ -10,7 +10,7 @@ from stream_iforest.decode import cells_of
 from stream_iforest.decode.arrays import column_names
 from stream_iforest.decode.limits import VALUES_IN_EVENT
 from stream_iforest.errors import UserError
-from stream_iforest.offline.files.csv.dialect import record_at, separator_of
+from stream_iforest.offline.files.csv.dialect import NOT_UTF8, record_at, separator_of
 from stream_iforest.paths import BARE_VALUE
 from stream_iforest.records import TEXT
 
@@ -41,6 +41,7 @@ class _Row(NamedTuple):
 def layout_of(text: str) -> Layout | None:
     """None for a text with no cells."""
     lines = text.split("\n", _SAMPLE_LINES)[:-1]
+    _check_text(text[:4096], lines)
     separator = separator_of(lines)
     rows = list(_rows(lines, separator))
     if not rows:
@@ -60,6 +61,17 @@ def layout_of(text: str) -> Layout | None:
     short = sum(len(cells) < len(names) for cells in sample)
     short_rows = short > 1 + len(sample) // 10 and ends_filled
     return Layout(separator, names, header, skipped, short_rows, sample)
+
+
+def _check_text(start: str, lines: list[str]) -> None:
+    if len(re.findall("[\0-\x08]", start)) > 5 + len(start) // 100:
+        raise UserError("it is not text in UTF-8, and its name does not end in a known format")
+    for number, line in enumerate(lines, 1):
+        if NOT_UTF8.search(line):
+            raise UserError(
+                f'line {number} is not UTF-8 text; save it as "CSV UTF-8", or pipe it through'
+                " `iconv -f windows-1252 -t utf-8`"
+            )
 
 
 def _rows(lines: list[str], separator: str) -> Iterator[_Row]:

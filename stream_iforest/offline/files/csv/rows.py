@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from stream_iforest.decode import limits
-from stream_iforest.offline.files.csv.dialect import LINES_IN_RECORD, record_at
+from stream_iforest.offline.files.csv.dialect import LINES_IN_RECORD, NOT_UTF8, record_at
 from stream_iforest.offline.files.csv.layout import Layout
 from stream_iforest.pages import count
 from stream_iforest.records import Refusal
@@ -54,7 +54,7 @@ def rows_in(text: str, layout: Layout, offset: int, *, last: bool) -> Rows:
 
 def _regular(text: str, layout: Layout) -> list[Any] | None:
     """The columns, if each line is one whole record with something in it; else None."""
-    separator, data = layout.separator, text.encode()
+    separator, data = layout.separator, text.encode(errors="surrogateescape")
     quotes = '"' in text
     if len(data) > limits.MESSAGE_BYTES or (quotes and f'{separator} "' in text):
         return None
@@ -65,7 +65,7 @@ def _regular(text: str, layout: Layout) -> list[Any] | None:
             arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
             arrow_csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
             arrow_csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False
+                column_types=dict.fromkeys(names, pa.large_string()),
             ),
         )
     except pa.ArrowInvalid:
@@ -116,6 +116,8 @@ def _line_by_line(text: str, layout: Layout, offset: int, last: bool, totals: st
             problem = limits.TOO_LARGE
         elif cells is None:
             problem = "malformed", "a quote in the row is never closed"
+        elif NOT_UTF8.search("".join(cells)):
+            problem = limits.NOT_UTF8
         elif any(bare[width:]) or (len(cells) < width and not layout.short_rows):
             found = count(len(cells), "cell")
             problem = "malformed", f"the row has {found} where the header has {width}"
@@ -124,7 +126,8 @@ def _line_by_line(text: str, layout: Layout, offset: int, last: bool, totals: st
         else:
             rows.append(cells[:width] + [""] * (width - len(cells)))
             continue
-        refusals.append(Refusal(offset + len(rows) + len(refusals), 0, *problem, line.encode()))
+        raw = line.encode(errors="surrogateescape")
+        refusals.append(Refusal(offset + len(rows) + len(refusals), 0, *problem, raw))
     columns = [pa.array(cells, pa.large_string()) for cells in zip(*rows, strict=True)]
     return Rows(
         columns or [_NO_TEXTS] * width, refusals, "".join(f"{line}\n" for line in lines[at:])
