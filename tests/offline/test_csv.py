@@ -40,6 +40,7 @@ SAVED = {
     "spaces after commas": PLAIN.replace(",", ", ").replace("Köln,", '"Köln",'),
     "blank rows": PLAIN.replace("-7\n", "-7\n\n,,\n  \n") + ",,\n\n",
     "last separator": PLAIN.replace("\n", ",\n"),
+    "joined files": "\ufeff" + PLAIN.replace("-7\n", "-7\n\ufeff" + HEADER),
     "header again": PLAIN.replace("-7\n", "-7\n" + HEADER),
 }
 

@@ -46,7 +46,7 @@ FILES = {
 PACKINGS = {
     "": bytes,
     ".gz": gzip.compress,
-    ".bz2": bz2.compress,
+    ".bz2": lambda data: bz2.compress(data, 1),
     ".zst": lambda data: pa.compress(data, "zstd", asbytes=True),
 }
 

@@ -26,19 +26,18 @@ class EventSource:
         self._settings, self._piped = settings, name == STANDARD_INPUT
         self._open: Callable[[str], IO[bytes]] = lambda path: Path(path).open("rb")  # noqa: SIM115
         self._sizes = {name: 0} if self._piped else self._find(name)
-        self._done, self._position = 0, 0.0
+        self._total, self._read = sum(self._sizes.values()), 0.0
 
     @property
     def progress(self) -> float | None:
         """The share read so far, or None for a pipe."""
-        total = sum(self._sizes.values())
-        return (self._done + self._position) / total if total else None
+        return self._read / self._total if self._total else None
 
     def __iter__(self) -> Iterator[Callable[[tuple[str, ...]], Events]]:
         batches, settings = self._batches(), self._settings
         first = list(itertools.islice(batches, 1))  # what is wrong with a file shows at once
         if settings.time is not None:
-            more = itertools.islice(self._batches(), 1, None) if self.progress is not None else ()
+            more = itertools.islice(self._batches(), 1, None) if self._total else ()
             settings = with_readable_time(itertools.chain(first, more), settings, self.name)
         return (
             functools.partial(each.decode, settings) for each in itertools.chain(first, batches)
@@ -78,7 +77,7 @@ class EventSource:
                 with sys.stdin.buffer if self._piped else self._open(path) as file:
                     for batch in batches_of(file, PurePath(path), self._settings, offset):
                         share = batch.share or (file.tell() / size if size else 0)
-                        self._done, self._position = done, share * size
+                        self._read = done + share * size
                         offset += batch.records
                         yield batch
             except (OSError, EOFError, UserError) as error:

@@ -12,7 +12,8 @@ from stream_iforest.errors import UserError
 
 BLOCK_BYTES = 2**20
 
-_COMPRESSIONS = {b"\x1f\x8b\x08": "gzip", b"BZh9": "bz2", b"\x28\xb5\x2f\xfd": "zstd"}
+_COMPRESSIONS = {b"\x1f\x8b\x08": "gzip", b"\x28\xb5\x2f\xfd": "zstd"}
+_COMPRESSIONS |= {b"BZh%d" % level: "bz2" for level in range(1, 10)}
 
 
 def as_file(blocks: Iterator[bytes]) -> IO[bytes]:

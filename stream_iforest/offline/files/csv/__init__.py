@@ -21,7 +21,8 @@ _MARKS = {"comma": ",", "point": ".", None: None}
 
 
 def csv_batches(blocks: Iterator[bytes], settings: InputSettings, offset: int) -> Iterator[Batch]:
-    texts = (block.decode(errors="surrogateescape") for block in whole_lines(blocks))
+    # A file joined from several has a byte-order mark before each header.
+    texts = (b.decode(errors="surrogateescape").replace("\ufeff", "") for b in whole_lines(blocks))
     head = next(texts, "")
     layout = layout_of(head)
     if layout is None:

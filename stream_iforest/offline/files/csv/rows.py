@@ -64,9 +64,7 @@ def _regular(text: str, layout: Layout) -> list[Any] | None:
             pa.BufferReader(data),
             arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
             arrow_csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
-            arrow_csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.large_string()),
-            ),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
         )
     except pa.ArrowInvalid:
         return None
@@ -129,6 +127,5 @@ def _line_by_line(text: str, layout: Layout, offset: int, last: bool, totals: st
         raw = line.encode(errors="surrogateescape")
         refusals.append(Refusal(offset + len(rows) + len(refusals), 0, *problem, raw))
     columns = [pa.array(cells, pa.large_string()) for cells in zip(*rows, strict=True)]
-    return Rows(
-        columns or [_NO_TEXTS] * width, refusals, "".join(f"{line}\n" for line in lines[at:])
-    )
+    unfinished = "".join(f"{line}\n" for line in lines[at:])
+    return Rows(columns or [_NO_TEXTS] * width, refusals, unfinished)
