@@ -52,8 +52,8 @@ class Output:
 
 
 def _write_parquet(stream: Any, schema: Any, tables: Iterable[Any]) -> None:
-    # Scores and offsets hardly repeat, so a dictionary would only cost time.
-    repeating = [f.name for f in schema if f.name != "offset" and not pa.types.is_floating(f.type)]
+    # For scores, offsets and ids, a dictionary would only cost time.
+    repeating = [field.name for field in schema if "string" in str(field.type)]
     with pa.parquet.ParquetWriter(stream, schema, use_dictionary=repeating) as writer:
         for table in tables:
             writer.write_table(table)
