@@ -12,7 +12,7 @@ from pyspark.sql.types import BooleanType, DoubleType, StructField, StructType
 from stream_iforest.decode import as_events
 from stream_iforest.detector import Detector
 from stream_iforest.errors import UserError, did_you_mean
-from stream_iforest.offline.frozen.fitting import sample_size
+from stream_iforest.offline.frozen.fitting import fitted_rows
 from stream_iforest.offline.frozen.scoring import SCORES, passed_name
 from stream_iforest.paths import is_within
 from stream_iforest.settings import Settings
@@ -21,7 +21,7 @@ from stream_iforest.settings import Settings
 def fit(frame: DataFrame, settings: Settings | None = None, /, **keywords: Any) -> Detector:
     """A detector fitted on a uniform sample, which the executors draw. Keywords are settings."""
     detector = Detector(settings, **keywords)
-    share = min(1.0, sample_size(detector.settings) / max(1, frame.count()))
+    share = min(1.0, fitted_rows(detector.settings) / max(1, frame.count()))
     return detector.fit(frame.sample(fraction=share, seed=detector.settings.seed).toArrow())
 
 

@@ -11,14 +11,14 @@ from stream_iforest.offline.frozen.sample import Sample
 from stream_iforest.settings import Settings
 
 
-def sample_size(settings: Settings) -> int:
+def fitted_rows(settings: Settings) -> int:
     return max(HISTORY_EVENTS, settings.reservoir.size, settings.forest.sample_size)
 
 
 def fit_file(
     source: EventSource, settings: Settings, on_batch: Callable[[Counts], None]
 ) -> tuple[Detector, Counts]:
-    sample, counts = Sample(sample_size(settings), settings), Counts()
+    sample, counts = Sample(fitted_rows(settings), settings), Counts()
     for events in in_order(lambda decode: decode(()), source):
         sample.offer(events)
         counts.add(events)
