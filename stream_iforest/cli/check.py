@@ -21,11 +21,12 @@ def command(settings: "Settings") -> None:
     import asyncio
 
     from stream_iforest.kafka.readers.checkup import examine
+    from stream_iforest.pages import printable
 
     async def count_errors() -> int:
         errors = 0
         async for level, text in examine(settings):
-            click.echo(f"{click.style(f'{level:<8}', fg=COLOURS[level])}{text}")
+            click.echo(f"{click.style(f'{level:<8}', fg=COLOURS[level])}{printable(text, 1000)}")
             errors += level == "error"
         return errors
 

@@ -97,7 +97,7 @@ def _describe_reason(reason: "Reason") -> str:
     if (
         state in ("high", "low")
         and expected
-        and value is not None
+        and isinstance(value, int | float)
         and expected[0] <= value <= expected[1]
     ):
         state = "in range"

@@ -13,12 +13,22 @@ class JsonFormatter(logging.Formatter):
         return json.dumps(entry | {"message": super().format(record)})
 
 
+class PlainFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        """Field names come from the events, and must not drive the terminal."""
+        from stream_iforest.pages import printable
+
+        return "\n".join(printable(line, 2000) for line in super().format(record).split("\n"))
+
+
 def start_logging(*, service: bool = False) -> None:
     """Log to standard error. Only a service's log is collected, so only it turns to JSON."""
     handler = logging.StreamHandler()
     if service and not sys.stderr.isatty():
         handler.setFormatter(JsonFormatter())
     elif service:
-        handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%X"))
-    logging.basicConfig(level=logging.WARNING, format="%(message)s", handlers=[handler])
+        handler.setFormatter(PlainFormatter("%(asctime)s %(levelname)s %(message)s", "%X"))
+    else:
+        handler.setFormatter(PlainFormatter())
+    logging.basicConfig(level=logging.WARNING, handlers=[handler])
     logging.getLogger("stream_iforest").setLevel(logging.INFO)

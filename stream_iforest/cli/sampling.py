@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Iterable
 
-from stream_iforest.decode import Decoder
 from stream_iforest.errors import UserError
 from stream_iforest.features.fields.sample import Sample
 from stream_iforest.offline.files import EventSource
@@ -37,11 +36,10 @@ def sample_of(file: str | None, settings: Settings) -> Sample:
 
 
 async def _last_events(settings: Settings) -> list[Events]:
-    from stream_iforest.kafka.readers.sample import last_messages
-    from stream_iforest.kafka.registry import fetch_schemas
+    from stream_iforest.kafka.readers.sample import last_events
+    from stream_iforest.kafka.wire.connection import connected
+    from stream_iforest.kafka.wire.topics import check_names
 
-    decoder, batches = Decoder(settings.input), []
-    for messages in await last_messages(settings, MOST_EVENTS):
-        await fetch_schemas(decoder, messages)
-        batches.append(decoder.decode(messages, ()))
-    return batches
+    check_names(settings)
+    async with connected(settings.kafka) as client:
+        return await last_events(client, settings, MOST_EVENTS)

@@ -1,9 +1,7 @@
-"""The service: Kafka in, Kafka out. Start reading at `shift.py`.
+"""Everything that touches Kafka. Each line imports only those below it.
 
-service, group      stay in the consumer group, and keep a shift going on what it assigns
-shift               feed -> detector -> outbox -> delivery, for each `partition`
-watch, monitor      tell the outside how it goes
-state/              take a partition over, from its committed offset and snapshots
-readers/            only read, for `check`, `explain`, `init` and `dashboard`
-wire/, registry/    speak to the brokers, and to the Schema Registry
+service/, readers/   `run`; and `check`, `explain`, `init` and `dashboard`, which only read
+state/               what the service leaves in Kafka: committed offsets and snapshots
+wire/, registry/     speaking to the brokers, and to the Schema Registry
+credentials          what both of those log in with
 """

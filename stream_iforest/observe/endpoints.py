@@ -11,15 +11,14 @@ from urllib.parse import urlsplit
 
 from prometheus_client import MetricsHandler
 
-from stream_iforest.errors import ServiceError, UserError
+from stream_iforest.errors import ServiceError
+from stream_iforest.observe.address import host_and_port
 from stream_iforest.observe.metrics import Metrics
 
 
 @contextmanager
 def listening(address: str, metrics: Metrics) -> Iterator[None]:
-    host, _, port = address.rpartition(":")
-    if not (port.isdecimal() and int(port) < 2**16 and host):
-        raise UserError(f'metrics.listen must be HOST:PORT, such as 0.0.0.0:9464, not "{address}"')
+    host, port = host_and_port(address, "metrics.listen", "0.0.0.0:9464")
     probes = {"/healthz": metrics.health.why_not_alive, "/readyz": metrics.health.why_not_ready}
 
     class Handler(MetricsHandler):
@@ -46,7 +45,7 @@ def listening(address: str, metrics: Metrics) -> Iterator[None]:
             """A client that hangs up is no news."""
 
     try:
-        server = Server((host.strip("[]"), int(port)), Handler)
+        server = Server((host, port), Handler)
     except OSError as error:
         advice = "; give each instance on a host its own, as in --set metrics.listen=127.0.0.1:9465"
         raise ServiceError(

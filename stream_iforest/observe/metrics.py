@@ -42,7 +42,7 @@ STATUS = {
 
 
 class Metrics(Collector):
-    """Listens to the service (see `kafka.monitor.Monitor`), and may be read from any thread."""
+    """Listens to the service (see `kafka.service.monitor`), and may be read from any thread."""
 
     def __init__(self, settings: Settings) -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]

@@ -13,10 +13,9 @@ from aiokafka.record.util import calc_crc32c
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stream_iforest.kafka.wire import batches
+from stream_iforest.kafka.wire import batches, crc
 from stream_iforest.kafka.wire.connection import connected
-from stream_iforest.kafka.wire.crc import crc32c
-from stream_iforest.kafka.wire.log import Log
+from stream_iforest.kafka.wire.log import LONG_POLLS, Log
 from stream_iforest.kafka.wire.topics import shape_of
 from stream_iforest.settings.kafka import KafkaSettings
 from tests.support.topics import Topic, eventually
@@ -63,10 +62,12 @@ def test_any_fetch_unpacks_as_aiokafka_does(log, start, cut):
     assert (rows_of(messages), found_after) == (expected, after)
 
 
+@pytest.mark.parametrize("checksum", [crc.crc32c, crc.by_library], ids=["here", "library"])
 @given(st.binary(max_size=100), st.integers(0, 20))
-def test_the_checksum_is_aiokafkas(data, start):
-    spans = np.array([start]), np.array([len(data)])
-    assert crc32c(np.frombuffer(data, np.uint8), *spans) == calc_crc32c(data[start:])
+def test_the_checksum_is_aiokafkas(checksum, data, start):
+    spans = np.array([min(start, len(data)), 0]), np.array([len(data), len(data) // 2])
+    expected = [calc_crc32c(data[start:]), calc_crc32c(data[: len(data) // 2])]
+    assert checksum(np.frombuffer(data, np.uint8), *spans).tolist() == expected
 
 
 @given(st.integers(17, 90), st.integers(1, 255))
@@ -116,6 +117,26 @@ def test_codecs_tombstones_and_seeks_on_a_real_broker(kafka, clock):
         raw, stock = read_both_ways(topic, start)
         assert raw == stock
         assert len(raw) == 600 - start
+
+
+def test_a_poll_receives_in_place_what_a_fetch_copies(kafka, rng):
+    sizes = [0, 10, 32_600, 32_800, 900_000]  # on both sides of what is handed over as a view
+    topic = Topic(kafka, len(sizes))
+    for partition, size in enumerate(sizes):
+        topic.send([rng.bytes(size)] * (size > 0), partition)
+
+    async def compare():
+        async with connected(KafkaSettings(kafka)) as client:
+            await shape_of(client, topic.name)
+            log, offsets = Log(client, topic.name), dict.fromkeys(range(len(sizes)), 0)
+            fetched = await log.fetch(log.leader(0), offsets, 2**20)
+            assert np.allclose([len(each.data) for each in fetched], sizes, atol=99)
+            for _ in range(2):
+                assert await log.poll(log.leader(0), offsets, 10) == fetched
+            client._conns[log.leader(0), LONG_POLLS].close()
+            assert await log.poll(log.leader(0), offsets, 10) == fetched
+
+    asyncio.run(compare())
 
 
 def test_interleaved_transactions_on_a_real_broker(kafka, rng):

@@ -14,9 +14,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from stream_iforest.kafka import partition
-from stream_iforest.kafka.delivery import Delivery
-from stream_iforest.kafka.writer import Writer
+from stream_iforest.kafka.service import delivery, partition
+from stream_iforest.kafka.wire.writer import Writer
 from tests.kafka.streams import offsets, readings, unbroken
 from tests.support.topics import PATIENCE, Topic, eventually
 
@@ -48,11 +47,10 @@ def commit_before_the_acks():
 
     async def hastily(self, records):
         for topic, waiting in records.items():
-            by_number = {source.number: sent for source, sent in waiting.items()}
-            sending.append(asyncio.create_task(self.writer.publish(topic, by_number)))
+            sending.append(asyncio.create_task(delivery._write(self.writer, topic, waiting)))
             self._forget(topic, waiting)
 
-    Delivery._publish = hastily
+    delivery.Delivery._publish = hastily
 
 
 class Chaos:

@@ -4,7 +4,8 @@ import json
 import pytest
 
 from stream_iforest import Detector
-from stream_iforest.kafka.readers.sample import last_messages
+from stream_iforest.kafka.readers.sample import last_events
+from stream_iforest.kafka.wire.connection import connected
 from stream_iforest.settings.loading import from_mapping
 from tests.kafka.commands import invoke
 from tests.kafka.streams import readings
@@ -33,13 +34,26 @@ def test_check_says_what_to_fix(kafka):
         assert advice in done.stdout
 
 
+def test_check_spells_out_control_characters_in_a_field_name(kafka):
+    topic = Topic(kafka)
+    topic.send({"at": event["at"], "load\a": event["load"]} for event in readings(1500))
+    done = invoke("check", topic, ignore=["load"])
+    assert 'did you mean "load\\x07"' in done.stdout
+    assert 'did you mean "load\\x07"' in done.stderr
+    assert "\a" not in done.stdout + done.stderr
+
+
 def test_a_sample_is_the_newest_messages_of_every_partition(kafka):
     topic = Topic(kafka, 3)
-    topic.send(range(100), 0)
-    topic.send(range(4), 2)
+    topic.send(readings(100), 0)
+    topic.send(readings(4), 2)
     settings = from_mapping({"kafka.bootstrap_servers": kafka, "input.topic": topic.name})
-    sample = asyncio.run(last_messages(settings, 10))
-    assert [o for messages in sample for o in messages.offsets] == [*range(4), *range(94, 100)]
+
+    async def sample():
+        async with connected(settings.kafka) as client:
+            return [o for events in await last_events(client, settings, 10) for o in events.offsets]
+
+    assert asyncio.run(sample()) == [*range(4), *range(94, 100)]
 
 
 def test_explain_is_exact_from_a_snapshot_and_otherwise_says_it_is_not(kafka, run):

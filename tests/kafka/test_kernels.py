@@ -6,7 +6,7 @@ import msgpack
 import pytest
 from numba.core.dispatcher import Dispatcher
 
-from stream_iforest.kafka.shift import Shift
+from stream_iforest.kafka.service.shift import Shift
 from tests.kafka.streams import readings
 from tests.support.topics import Topic
 

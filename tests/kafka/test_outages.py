@@ -10,7 +10,7 @@ import pytest
 
 from stream_iforest import Detector
 from stream_iforest.cli import run as run_command
-from stream_iforest.kafka.writer import Writer
+from stream_iforest.kafka.wire.writer import Writer
 from stream_iforest.observe import health
 from tests.kafka.streams import distinct, readings, unbroken
 from tests.support.registry import Registry

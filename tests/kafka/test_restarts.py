@@ -9,8 +9,8 @@ import pytest
 from confluent_kafka.admin import NewPartitions
 
 from stream_iforest import Detector
-from stream_iforest.kafka import partition
-from stream_iforest.kafka.writer import Writer
+from stream_iforest.kafka.service import partition
+from stream_iforest.kafka.wire.writer import Writer
 from tests.kafka.streams import distinct, faults, offsets, readings, unbroken
 from tests.support.parts import COMMAND
 from tests.support.topics import Topic, eventually

@@ -4,15 +4,12 @@ from collections import Counter
 from collections.abc import AsyncIterator
 from typing import Any, Literal, NamedTuple
 
-from stream_iforest.decode import Decoder
 from stream_iforest.detector import Detector
 from stream_iforest.errors import ServiceError
-from stream_iforest.kafka.outbox import room_in
-from stream_iforest.kafka.permissions import missing_permissions
-from stream_iforest.kafka.readers.sample import read_last
-from stream_iforest.kafka.registry import fetch_schemas
+from stream_iforest.kafka.readers.sample import last_events
 from stream_iforest.kafka.wire import topics
 from stream_iforest.kafka.wire.connection import connected
+from stream_iforest.kafka.wire.permissions import missing_permissions
 from stream_iforest.settings import Settings
 
 SAMPLE = 2000
@@ -50,7 +47,7 @@ async def _examine_topic(client: Any, settings: Settings, topic: str, replicas: 
     if not shape:
         await topics.create(client, settings, topic, replicas, dry_run=True)
         return Finding("ok", f'topic "{topic}" will be created')
-    room_in(topic, await topics.message_limit(client, topic))
+    topics.room_in(topic, await topics.message_limit(client, topic))
     policy = await topics.config_of(client, topic, "cleanup.policy")
     in_sync = int(await topics.config_of(client, topic, "min.insync.replicas") or 1)
     if policy is None:
@@ -65,12 +62,10 @@ async def _examine_topic(client: Any, settings: Settings, topic: str, replicas: 
 
 
 async def _examine_sample(client: Any, settings: Settings) -> AsyncIterator[Finding]:
-    decoder, detector = Decoder(settings.input), Detector(settings)
+    detector = Detector(settings)
     reasons: Counter[str] = Counter()
     accepted = 0
-    for messages in await read_last(client, settings, SAMPLE):
-        await fetch_schemas(decoder, messages)
-        events = decoder.decode(messages, detector.paths)
+    for events in await last_events(client, settings, SAMPLE):
         detector.learn(events)
         accepted += len(events)
         reasons.update(refusal.reason for refusal in events.refusals)

@@ -1,9 +1,6 @@
 """The Schema Registry's HTTP interface."""
 
-import base64
-import ssl
-from pathlib import Path
-from typing import Any
+from typing import Any, Self
 from urllib.parse import quote
 
 import aiohttp
@@ -11,7 +8,8 @@ import msgspec
 from yarl import URL
 
 from stream_iforest.decode.schemas import Schema
-from stream_iforest.errors import ServiceError, UserError
+from stream_iforest.errors import ServiceError
+from stream_iforest.kafka.credentials import basic_login, password, tls_context
 from stream_iforest.settings.input import RegistrySettings
 
 TIMEOUT_SECONDS = 10
@@ -36,21 +34,15 @@ class Registry:
     def __init__(self, settings: RegistrySettings) -> None:
         url = URL(settings.url or "")
         self._url = str(url.with_user(None)).rstrip("/")  # a login stays out of error messages
-        try:
-            self._tls = _tls(settings)
-            file = settings.password_file
-            password = Path(file).read_text("utf-8").strip() if file else settings.password
-        except OSError as error:
-            cause = f"{error.filename or 'a certificate or key'}: {error.strerror}"
-            raise UserError(f"input.registry: cannot use {cause}") from None
+        self._tls = tls_context("input.registry", settings)
         user = settings.username or url.user
-        login = base64.b64encode(f"{user}:{password or url.password or ''}".encode()).decode()
+        secret = password("input.registry", settings) or url.password or ""
         self._session = aiohttp.ClientSession(
-            headers={"Authorization": f"Basic {login}"} if user else None,
+            headers=basic_login(user, secret) if user else None,
             timeout=aiohttp.ClientTimeout(TIMEOUT_SECONDS),
         )
 
-    async def __aenter__(self) -> "Registry":
+    async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: Any) -> None:
@@ -99,10 +91,3 @@ class Registry:
         if (status == 200 and answer.schema) or (allowed and answer.error_code == allowed):
             return answer
         raise ServiceError(f"{where} gave no schema for /{path} (HTTP {status})")
-
-
-def _tls(settings: RegistrySettings) -> ssl.SSLContext:
-    context = ssl.create_default_context(cafile=settings.ca_file)
-    if settings.cert_file:
-        context.load_cert_chain(settings.cert_file, settings.key_file, password="")
-    return context

@@ -1,1 +1,1 @@
-"""Committed offsets and snapshots, and how a partition is taken over from them."""
+"""What a detector can be brought back from: a committed offset, a snapshot, and past events."""

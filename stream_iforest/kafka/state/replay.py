@@ -12,16 +12,11 @@ from stream_iforest.records import Events, Messages
 from stream_iforest.settings import Settings
 
 # The most messages that are scored without giving the group's heartbeat a turn.
-SLICE = 16_384
+SLICE = 8192
 
 
 def slices(messages: Messages) -> Iterator[Messages]:
     return (messages[at : at + SLICE] for at in range(0, len(messages), SLICE))
-
-
-def size_of(messages: Messages) -> int:
-    """About how many bytes they take in the topic."""
-    return len(messages) + int(messages.values[:, 1].sum() - messages.values[:, 0].sum())
 
 
 class Past:

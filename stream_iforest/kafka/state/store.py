@@ -18,7 +18,7 @@ from aiokafka.errors import OffsetOutOfRangeError
 from stream_iforest.detector import Detector
 from stream_iforest.kafka.wire.log import READ_UNCOMMITTED, Log
 from stream_iforest.kafka.wire.topics import state_topic
-from stream_iforest.kafka.writer import Writer
+from stream_iforest.kafka.wire.writer import Writer
 from stream_iforest.settings import Settings
 from stream_iforest.snapshot import DamagedSnapshot
 

@@ -1,1 +1,1 @@
-"""Speaking to the brokers: connections, topics and raw record batches."""
+"""Speaking to the brokers: connections, topics, permissions, and reading and writing batches."""

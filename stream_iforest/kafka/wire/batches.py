@@ -25,7 +25,9 @@ DECOMPRESS = [bytes, codec.gzip_decode, codec.snappy_decode, codec.lz4_decode, c
 MAX_EXPANDED_BYTES = 16 << 20
 
 
-def unpack(data: bytes, offset: int, aborted: Sequence[tuple[int, int]]) -> tuple[Messages, int]:
+def unpack(
+    data: bytes | memoryview, offset: int, aborted: Sequence[tuple[int, int]]
+) -> tuple[Messages, int]:
     """The committed messages of a fetch from `offset` on, and the offset to fetch next.
 
     `aborted` lists aborted transactions as (producer, first offset).

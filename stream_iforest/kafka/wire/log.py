@@ -16,10 +16,11 @@ from aiokafka.protocol.fetch import FetchRequest
 from aiokafka.protocol.offset import OffsetRequest
 
 from stream_iforest.kafka.wire.batches import unpack
+from stream_iforest.kafka.wire.frames import receive_in_place
 from stream_iforest.records import Messages
 
-PARTITION_BYTES = 1 << 20
-FETCH_BYTES = 8 << 20
+READ_BYTES, POLL_BYTES = 1 << 20, 4 << 20  # of one partition in an answer
+ANSWER_BYTES = 8 << 20
 READ_UNCOMMITTED, READ_COMMITTED = 0, 1
 EARLIEST, LATEST = -2, -1
 # Long polls get a connection of their own, since a broker answers each one's requests in order.
@@ -40,7 +41,7 @@ class Fetched(NamedTuple):
     error_code: int
     end: int  # where committed messages end at present
     aborted: list[tuple[int, int]]
-    data: bytes
+    data: bytes | memoryview
 
     def unpack(self) -> tuple[Messages, int]:
         check(self.error_code, f"{self.topic}:{self.partition} at offset {self.offset}")
@@ -65,29 +66,23 @@ class Log:
     async def end(self, partition: int, isolation: int = READ_COMMITTED) -> int:
         return await self._offset(partition, LATEST, isolation)
 
-    async def fetch(
-        self, broker: int, offsets: Mapping[int, int], *, wait_ms: int = 0, size: int = 0
-    ) -> list[Fetched]:
-        """One request. However small `size` is, the answer holds at least one whole batch."""
-        if broker < 0:
+    async def fetch(self, broker: int, offsets: Mapping[int, int], size: int) -> list[Fetched]:
+        """What is there now. However small `size` is, the answer holds at least one whole batch."""
+        return await self._fetch(broker, offsets, size, 0, ConnectionGroup.DEFAULT)
+
+    async def poll(self, broker: int, offsets: Mapping[int, int], wait_ms: int) -> list[Fetched]:
+        """Wait for messages. Each broker may have only one poll at a time."""
+        if broker < 0 or not await self.client.ready(broker, group=LONG_POLLS):
             raise LeaderNotAvailableError(self.topic)
-        wanted = [(number, offset, size or PARTITION_BYTES) for number, offset in offsets.items()]
-        request = FetchRequest(wait_ms, 1, FETCH_BYTES, READ_COMMITTED, [(self.topic, wanted)])
-        group = LONG_POLLS if wait_ms else ConnectionGroup.DEFAULT
-        response = await self.client.send(broker, request, group=group)
-        aborted = -2 if response.API_VERSION >= 11 else -1
-        return [
-            Fetched(topic, number, offsets[number], code, end, rest[aborted] or [], data or b"")
-            for topic, partitions in response.topics
-            for number, code, _, end, *rest, data in partitions
-        ]
+        receive_in_place(self.client._conns[broker, LONG_POLLS])
+        return await self._fetch(broker, offsets, POLL_BYTES, wait_ms, LONG_POLLS)
 
     async def read(
-        self, partition: int, start: int, stop: int, *, size: int = 0
+        self, partition: int, start: int, stop: int, *, size: int = READ_BYTES
     ) -> AsyncIterator[Messages]:
         """The messages from `start` up to `stop`, or to the present end if that is sooner."""
         while start < stop:
-            (fetched,) = await self.fetch(self.leader(partition), {partition: start}, size=size)
+            (fetched,) = await self.fetch(self.leader(partition), {partition: start}, size)
             messages, after = fetched.unpack()
             if after == start:
                 if fetched.end <= start and await self.end(partition, READ_UNCOMMITTED) >= stop:
@@ -111,6 +106,21 @@ class Log:
                 return int(np.concatenate(parts)[-count])
             stop, count, span = start, count - found, min(2 * span, 1 << 20)
         return first
+
+    async def _fetch(
+        self, broker: int, offsets: Mapping[int, int], size: int, wait_ms: int, connection: int
+    ) -> list[Fetched]:
+        if broker < 0:
+            raise LeaderNotAvailableError(self.topic)
+        wanted = [(number, offset, size) for number, offset in offsets.items()]
+        request = FetchRequest(wait_ms, 1, ANSWER_BYTES, READ_COMMITTED, [(self.topic, wanted)])
+        response = await self.client.send(broker, request, group=connection)
+        aborted = -2 if response.API_VERSION >= 11 else -1
+        return [
+            Fetched(topic, number, offsets[number], code, end, rest[aborted] or [], data or b"")
+            for topic, partitions in response.topics
+            for number, code, _, end, *rest, data in partitions
+        ]
 
     async def _offset(self, partition: int, which: int, isolation: int) -> int:
         request = OffsetRequest(-1, isolation, [(self.topic, [(partition, which)])])

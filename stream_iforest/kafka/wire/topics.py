@@ -13,7 +13,8 @@ from stream_iforest.kafka.wire.log import check
 from stream_iforest.settings import Settings
 
 TOPIC_RESOURCE = 2
-DEFAULT_MESSAGE_BYTES = 1_000_000
+SMALLEST_MESSAGE_BYTES, DEFAULT_MESSAGE_BYTES = 4096, 1_000_000
+FRAMING_BYTES = 1024  # a batch's header, and a record's own with its key
 STATE_PARTITIONS = 2
 STATE_CONFIG = {
     "cleanup.policy": "compact",
@@ -30,6 +31,10 @@ class Shape(NamedTuple):
 
 def state_topic(settings: Settings) -> str:
     return settings.kafka.state_topic or re.sub(r"[^-.\w]", "_", f"{settings.detector_name}.state")
+
+
+def transactional_id(settings: Settings, partition: int) -> str:
+    return f"{settings.detector_name}.{settings.topic}.{partition}"
 
 
 def own_topics(settings: Settings) -> dict[str, str]:
@@ -131,6 +136,15 @@ async def message_limit(client: Any, topic: str) -> int:
     """The most bytes that a batch for `topic` may hold."""
     limit = await config_of(client, topic, "max.message.bytes")
     return min(int(limit or DEFAULT_MESSAGE_BYTES), DEFAULT_MESSAGE_BYTES)
+
+
+def room_in(topic: str, limit: int) -> int:
+    """How long a value may be, in a topic that takes batches of `limit` bytes."""
+    if limit < SMALLEST_MESSAGE_BYTES:
+        raise ServiceError(
+            f'max.message.bytes of topic "{topic}" must be {SMALLEST_MESSAGE_BYTES} or more'
+        )
+    return limit - FRAMING_BYTES
 
 
 async def any_broker(client: Any) -> int:

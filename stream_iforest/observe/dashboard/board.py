@@ -31,7 +31,7 @@ class Entry:
 
 
 class Board:
-    """A `kafka.follow.Follower`."""
+    """A `kafka.readers.follow.Follower`."""
 
     def __init__(self) -> None:
         self.trouble: str | None = "connecting to Kafka"

@@ -5,12 +5,12 @@ import hmac
 import ipaddress
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from urllib.parse import urlsplit
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from stream_iforest.errors import ServiceError, UserError
+from stream_iforest.observe.address import host_and_port
 from stream_iforest.observe.dashboard.board import Board
 from stream_iforest.observe.dashboard.view import view
 from stream_iforest.pages import render
@@ -32,7 +32,7 @@ _PAGES = {
 @asynccontextmanager
 async def serving(board: Board, title: str, address: str, token: str = "") -> AsyncIterator[str]:
     """Serve the page for the length of the block, which gets its URL."""
-    host, port = _split(address)
+    host, port = host_and_port(address, "--listen", "127.0.0.1:8464")
     if not token and not _is_loopback(host):
         raise UserError(
             f"the dashboard shows event data, so on {host} it needs a token:"
@@ -69,14 +69,6 @@ async def serving(board: Board, title: str, address: str, token: str = "") -> As
         yield f"http://{address.rpartition(':')[0]}:{runner.addresses[0][1]}/"
     finally:
         await runner.cleanup()
-
-
-def _split(address: str) -> tuple[str, int]:
-    with suppress(ValueError):
-        parts = urlsplit(f"//{address}")
-        if parts.hostname and parts.port is not None:
-            return parts.hostname, parts.port
-    raise UserError(f'--listen must be HOST:PORT, such as 127.0.0.1:8464, not "{address}"')
 
 
 def _is_loopback(host: str) -> bool:

@@ -9,12 +9,13 @@ from collections.abc import Mapping, Sequence
 from aiokafka import TopicPartition
 
 from stream_iforest.errors import ServiceError
-from stream_iforest.kafka.group import Group
-from stream_iforest.kafka.monitor import Monitor
-from stream_iforest.kafka.outbox import Outgoing
-from stream_iforest.kafka.partition import Partition
+from stream_iforest.kafka.service.group import Group
+from stream_iforest.kafka.service.monitor import Monitor
+from stream_iforest.kafka.service.outbox import Outgoing, cut_to_fit
+from stream_iforest.kafka.service.partition import Partition
 from stream_iforest.kafka.wire.connection import disconnect
-from stream_iforest.kafka.writer import Writer
+from stream_iforest.kafka.wire.topics import transactional_id
+from stream_iforest.kafka.wire.writer import Writer
 from stream_iforest.settings import Settings
 
 COMMIT_TIMEOUT_SECONDS = 30
@@ -92,7 +93,7 @@ class Delivery:
             # 2. Publish the records in a transaction, and wait for every acknowledgement.
             await writer.producer.begin_transaction()
             for topic, waiting in records.items():
-                await writer.publish(topic, {partition.number: waiting[partition]})
+                await _write(writer, topic, waiting)
             # 3. Add the offset and commit both. A fenced producer is refused.
             group = self._settings.detector_name
             await writer.producer.send_offsets_to_transaction({source: progress}, group)
@@ -112,7 +113,7 @@ class Delivery:
     async def _publish(self, records: dict[str, Waiting]) -> None:
         """Topic by topic, so that a retry repeats nothing that another topic has taken."""
         for topic, waiting in records.items():
-            await self.writer.publish(topic, {p.number: sent for p, sent in waiting.items()})
+            await _write(self.writer, topic, waiting)
             self._forget(topic, waiting)
 
     def _forget(self, topic: str, delivered: Waiting) -> None:
@@ -124,13 +125,18 @@ class Delivery:
             self._monitor.delivered(now - r.produced for r in sent if not math.isnan(r.produced))
 
 
+async def _write(writer: Writer, topic: str, waiting: Waiting) -> None:
+    room = writer.room(topic)
+    records = {
+        partition.number: [(key, cut_to_fit(value, room)) for key, value, _ in outgoing]
+        for partition, outgoing in waiting.items()
+    }
+    await writer.publish(topic, records)
+
+
 def _waiting(partitions: Sequence[Partition]) -> dict[str, Waiting]:
     records: dict[str, Waiting] = defaultdict(dict)
     for partition in partitions:
         for topic, waiting in partition.outbox.items():
             records[topic][partition] = list(waiting)
     return records
-
-
-def transactional_id(settings: Settings, partition: int) -> str:
-    return f"{settings.detector_name}.{settings.topic}.{partition}"

@@ -4,10 +4,10 @@ import time
 from dataclasses import dataclass, field
 
 from stream_iforest.detector import Detector
-from stream_iforest.kafka.outbox import Outbox
+from stream_iforest.kafka.service.outbox import Outbox
 from stream_iforest.kafka.state.offsets import Commit
 from stream_iforest.kafka.state.store import Manifest
-from stream_iforest.records import Events, Status
+from stream_iforest.records import Events, Messages, Status
 
 # A snapshot is due after this much input, which bounds the next owner's replay...
 SNAPSHOT_INPUT_BYTES = 16 << 20
@@ -81,3 +81,8 @@ class Partition:
         enough = max(SNAPSHOT_INPUT_BYTES, SNAPSHOT_INPUT_RATIO * self.snapshots[0].size)
         old = time.monotonic() - self.saved_at > SNAPSHOT_SECONDS
         return (old or self.unsaved_bytes > enough) and self.can_be_saved()
+
+
+def size_of(messages: Messages) -> int:
+    """About how many bytes they take in the topic."""
+    return len(messages) + int(messages.values[:, 1].sum() - messages.values[:, 0].sum())

@@ -7,12 +7,9 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from stream_iforest.errors import ServiceError
 from stream_iforest.records import Messages, Result
 from stream_iforest.settings import Settings
 
-FRAMING_BYTES = 1024  # a batch's header, and a record's own with its key
-SMALLEST_LIMIT = 4096
 _USERS_DATA = ("event", "raw", "reasons", "summary", "entity")
 
 
@@ -46,13 +43,6 @@ def post(outbox: Outbox, result: Result, messages: Messages, settings: Settings)
             outbox.setdefault(topic, []).extend(records)
             size += sum(len(record.value) for record in records)
     return size
-
-
-def room_in(topic: str, limit: int) -> int:
-    """How long a value may be, in a topic that takes batches of `limit` bytes."""
-    if limit < SMALLEST_LIMIT:
-        raise ServiceError(f'max.message.bytes of topic "{topic}" must be {SMALLEST_LIMIT} or more')
-    return limit - FRAMING_BYTES
 
 
 def cut_to_fit(value: bytes, room: int) -> bytes:

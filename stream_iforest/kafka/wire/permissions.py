@@ -12,9 +12,8 @@ from aiokafka.protocol.produce import ProduceRequest
 from aiokafka.protocol.transaction import EndTxnRequest
 from aiokafka.record.default_records import DefaultRecordBatchBuilder
 
-from stream_iforest.kafka.delivery import transactional_id
 from stream_iforest.kafka.wire.log import Log
-from stream_iforest.kafka.wire.topics import any_broker, own_topics, state_topic
+from stream_iforest.kafka.wire.topics import any_broker, own_topics, state_topic, transactional_id
 from stream_iforest.settings import Settings
 
 TOPIC_DENIED = errors.TopicAuthorizationFailedError.errno
@@ -25,7 +24,7 @@ async def missing_permissions(client: Any, settings: Settings) -> list[str]:
     broker, group = await any_broker(client), settings.detector_name
     missing = []
     for topic in (settings.topic, state_topic(settings)):
-        (fetched,) = await Log(client, topic).fetch(broker, {0: 2**62})
+        (fetched,) = await Log(client, topic).fetch(broker, {0: 2**62}, size=1)
         if fetched.error_code == TOPIC_DENIED:
             missing.append(f'Read on topic "{topic}"')
     for topic in dict.fromkeys(own_topics(settings).values()):

@@ -11,13 +11,15 @@ from aiokafka.errors import KafkaError, TopicAuthorizationFailedError
 from aiokafka.producer.message_accumulator import BatchBuilder
 
 from stream_iforest.errors import ServiceError
-from stream_iforest.kafka.outbox import Outgoing, cut_to_fit, room_in
 from stream_iforest.kafka.wire.connection import connect, describe
+from stream_iforest.kafka.wire.topics import room_in
 from stream_iforest.settings.kafka import KafkaSettings
 
 TRANSACTION_MS = 40_000
 APPEND_SECONDS = 30
 RECORD_HEADER_BYTES = 32
+
+Record = tuple[bytes, bytes]  # a key, and a value that fits the topic's `room`
 
 
 class Writer:
@@ -25,8 +27,8 @@ class Writer:
 
     def __init__(self, producer: Any, limits: Mapping[str, int], *, transactional: bool) -> None:
         self.producer = producer
-        self.limits = limits
-        self.transactional = transactional
+        self._limits = limits
+        self._transactional = transactional
 
     @classmethod
     async def start(
@@ -44,13 +46,13 @@ class Writer:
         return cls(producer, limits, transactional=transactional_id is not None)
 
     def room(self, topic: str) -> int:
-        return room_in(topic, self.limits[topic])
+        return room_in(topic, self._limits[topic])
 
-    async def publish(self, topic: str, records: Mapping[int, Sequence[Outgoing]]) -> None:
+    async def publish(self, topic: str, records: Mapping[int, Sequence[Record]]) -> None:
         """Write each input partition's records in order. Returns once all are acknowledged."""
         with _writing(topic):
             count = len(await self.producer.partitions_for(topic))
-            targets: dict[int, list[Outgoing]] = defaultdict(list)
+            targets: dict[int, list[Record]] = defaultdict(list)
             for source, waiting in records.items():
                 targets[source % count] += waiting
             acks = [
@@ -70,20 +72,19 @@ class Writer:
                 ack = await self.producer.send_batch(batch, topic, partition=partition)
                 return int((await ack).offset)
 
-    def _batches(self, records: Sequence[Outgoing], room: int) -> list[Any]:
+    def _batches(self, records: Sequence[Record], room: int) -> list[Any]:
         batches, space = [], 0
-        for record in records:
-            value = cut_to_fit(record.value, room)
-            size = len(record.key) + len(value) + RECORD_HEADER_BYTES
+        for key, value in records:
+            size = len(key) + len(value) + RECORD_HEADER_BYTES
             if size > space:
                 batches.append(self._new_batch())
                 space = room
-            batches[-1].append(key=record.key, value=value, timestamp=None)
+            batches[-1].append(key=key, value=value, timestamp=None)
             space -= size
         return batches
 
     def _new_batch(self) -> Any:
-        return BatchBuilder(2**30, 0, is_transactional=self.transactional)
+        return BatchBuilder(2**30, 0, is_transactional=self._transactional)
 
 
 @contextmanager

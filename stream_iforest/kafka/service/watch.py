@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 
-from stream_iforest.kafka.context import Context
+from stream_iforest.kafka.service.context import Context
 from stream_iforest.kafka.wire.connection import last_complaint
 
 log = logging.getLogger(__name__)

@@ -12,7 +12,7 @@ from aiokafka.errors import KafkaError, for_code
 from stream_iforest.kafka.wire.log import Fetched, Log
 from stream_iforest.records import Messages
 
-POLL_MS = 500
+POLL_MS = 1000
 SHORT_POLL_MS = 20  # while partitions are being added, each of which has to wait for the next poll
 RETRY_SECONDS = 0.25
 
@@ -89,7 +89,7 @@ class Feed:
         wait_ms = SHORT_POLL_MS if self._awaited else POLL_MS
         self._awaited -= offsets.keys()
         try:
-            answers = await self._log.fetch(broker, offsets, wait_ms=wait_ms)
+            answers = await self._log.poll(broker, offsets, wait_ms)
         except KafkaError:
             answers = []
         answers = [fetched for fetched in answers if not for_code(fetched.error_code).retriable]

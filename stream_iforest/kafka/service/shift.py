@@ -10,15 +10,15 @@ import time
 from collections.abc import Iterable
 from typing import Any
 
-from stream_iforest.kafka.context import Context
-from stream_iforest.kafka.delivery import Delivery
-from stream_iforest.kafka.feed import Feed
-from stream_iforest.kafka.outbox import post
-from stream_iforest.kafka.partition import Partition
 from stream_iforest.kafka.registry import fetch_schemas
+from stream_iforest.kafka.service.context import Context
+from stream_iforest.kafka.service.delivery import Delivery
+from stream_iforest.kafka.service.feed import Feed
+from stream_iforest.kafka.service.outbox import post
+from stream_iforest.kafka.service.partition import Partition, size_of
+from stream_iforest.kafka.service.restore import Restorer
 from stream_iforest.kafka.state.offsets import committed
-from stream_iforest.kafka.state.replay import Past, size_of, slices
-from stream_iforest.kafka.state.restore import Restorer
+from stream_iforest.kafka.state.replay import Past, slices
 from stream_iforest.kafka.state.store import Store
 from stream_iforest.kafka.wire import topics
 from stream_iforest.kafka.wire.connection import connected

@@ -14,8 +14,8 @@ import logging
 import math
 
 from stream_iforest.detector import Detector
-from stream_iforest.kafka.context import Context
-from stream_iforest.kafka.partition import Partition
+from stream_iforest.kafka.service.context import Context
+from stream_iforest.kafka.service.partition import Partition
 from stream_iforest.kafka.state.offsets import Commit
 from stream_iforest.kafka.state.replay import Past
 from stream_iforest.kafka.state.store import Manifest, Store
