@@ -26,7 +26,9 @@ PARTS = {
     "decoding": "benchmarks.decoding:rows",
     "files": "benchmarks.files:rows",
     "parquet": "benchmarks.parquet:rows",
-    "kafka": "benchmarks.kafka:rows",
+    "kafka": "benchmarks.kafka.throughput:rows",
+    "kafka-latency": "benchmarks.kafka.latency:rows",
+    "kafka-footprint": "benchmarks.kafka.footprint:rows",
 }
 WITHOUT_AVX512 = {
     "NUMBA_CPU_NAME": "x86-64-v3",

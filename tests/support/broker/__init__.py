@@ -19,7 +19,14 @@ from tests.support.parts import free_port
 POM = Path(__file__).with_name("pom.xml")
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "stream-iforest"
 JARS = CACHE / f"kafka-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}"
-JAVA = ["java", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Dlog4j2.level=WARN"]
+JAVA = [
+    "java",
+    "-Xmx512m",
+    "-XX:+UseSerialGC",
+    "-XX:TieredStopAtLevel=1",
+    "-Djdk.nio.maxCachedBufferSize=2000000",  # or each thread keeps room for the largest batch
+    "-Dlog4j2.level=WARN",
+]
 START_SECONDS = 300
 
 
