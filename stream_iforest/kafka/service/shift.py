@@ -28,6 +28,7 @@ from stream_iforest.records import Messages
 ADMITTED_AT_ONCE = 16
 OUTBOX_BYTES = 8 << 20
 LONG_TURN_SECONDS = 0.05
+LOOP_PASSES = 12  # from one request's answer to the sending of the next, in aiokafka
 FINAL_SNAPSHOT_SECONDS = 3
 
 
@@ -112,9 +113,8 @@ class Shift:
                 if self._posted_bytes > OUTBOX_BYTES:
                     self._has_room.clear()
                     await self._has_room.wait()
-                if busy_seconds > LONG_TURN_SECONDS:
-                    # A heartbeat takes many passes of the event loop, so yielding once is too few.
-                    await asyncio.sleep(0.001)
+                if partition.outbox or busy_seconds > LONG_TURN_SECONDS:
+                    await _give_way()
                     busy_seconds = 0.0
             partition.position = arrival.after
             partition.heard_at = time.monotonic()
@@ -170,3 +170,9 @@ class Shift:
         partition.unsaved_bytes -= size
         partition.saved_at, partition.diverged = time.monotonic(), False
         self._context.monitor.snapshot_saved(manifest.size)
+
+
+async def _give_way() -> None:
+    """Let alerts and heartbeats go out now. Yielding once would put more scoring before them."""
+    for _ in range(LOOP_PASSES):
+        await asyncio.sleep(0)
