@@ -23,6 +23,9 @@ from tests.support.instances import Instance
 from tests.support.parts import COMMAND
 
 LONGEST_TURN_SECONDS = 2
+# The tests' broker is set up to start quickly. At these rates it would be what is measured.
+FULL_SPEED = ["-Xms2g", "-Xmx2g", "-XX:+UseParallelGC", "-XX:+AlwaysPreTouch"]
+AUTOMATIC_BUFFERS = {"socket.send.buffer.bytes": -1, "socket.receive.buffer.bytes": -1}
 
 _forks = multiprocessing.get_context("forkserver")
 _forks.set_forkserver_preload(["tests.support.warm", __name__])
@@ -33,7 +36,7 @@ def broker() -> Iterator[str]:
     if bootstrap := os.environ.get("KAFKA_BOOTSTRAP_SERVERS"):
         yield bootstrap
     else:
-        with Cluster() as cluster:
+        with Cluster(properties=AUTOMATIC_BUFFERS, jvm=FULL_SPEED) as cluster:
             yield cluster.bootstrap
 
 

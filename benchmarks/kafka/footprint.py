@@ -30,7 +30,7 @@ def rows(plan: Plan) -> Iterator[Row]:
 
 
 def _starts(plan: Plan, bootstrap: str, stream: Stream) -> Iterator[Row]:
-    with _spread(bootstrap, stream, PARTITIONS, plan.count(500) * BATCH) as traffic:
+    with Traffic(bootstrap, stream, BATCH, PARTITIONS).fill(plan.count(500) * BATCH) as traffic:
         with _resume(traffic) as instance:
             _until_committed(instance, traffic)
         with _resume(traffic) as instance:
@@ -69,7 +69,7 @@ def _partitions(plan: Plan, bootstrap: str, stream: Stream) -> Iterator[Row]:
     each, seconds = plan.count(200 if plan.long else 40, 20) * BATCH, []
     for count in MANY_PARTITIONS // 10, MANY_PARTITIONS:
         with (
-            _spread(bootstrap, stream, count, each) as traffic,
+            Traffic(bootstrap, stream, BATCH, count).fill(each) as traffic,
             _resume(traffic, as_installed) as instance,
         ):
             instance.until(lambda: "assigned" in instance.log)
@@ -81,13 +81,6 @@ def _partitions(plan: Plan, bootstrap: str, stream: Stream) -> Iterator[Row]:
                 yield _idle(plan, instance, count)
     growth = seconds[1] / seconds[0]
     yield row("10 times the partitions", ours=growth, unit="times", limit=ABOUT_TEN)
-
-
-def _spread(bootstrap: str, stream: Stream, partitions: int, each: int) -> Traffic:
-    traffic = Traffic(bootstrap, stream, BATCH, partitions)
-    for partition in range(partitions):
-        traffic.fill(each, partition)
-    return traffic
 
 
 def _resume(

@@ -17,13 +17,13 @@ from benchmarks.table import Row
 from benchmarks.workloads import WARM
 
 SENDS_A_SECOND, SENDS_A_FAULT = 500, 5
-LEAD_IN_SECONDS = 1
+LEAD_IN_SECONDS = 3  # in which a new detector rebuilds often, and a new broker compiles
 Start = Callable[[Traffic], AbstractContextManager[object]]
 
 
 def rows(plan: Plan) -> Iterator[Row]:
     """Nothing is pinned, as the broker and the producer have to run meanwhile."""
-    seconds, rounds = (10, 3) if plan.long else (plan.count(5), 1)
+    seconds, rounds = (10, 3) if plan.long else (plan.count(7), 1)
     with broker() as bootstrap:
         for fields in plan.widths:
             with Traffic(bootstrap, Stream(fields, plan.seed), 100) as traffic:

@@ -3,31 +3,30 @@
 A producer that handled each event would need one of the cores that are being measured.
 """
 
-import asyncio
 import itertools
+import socket
 import struct
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Self
 
-from aiokafka import AIOKafkaClient
-from aiokafka.protocol.produce import ProduceRequest
+import numpy as np
 from aiokafka.record.default_records import DefaultRecordBatchBuilder
-from aiokafka.record.util import calc_crc32c
 from confluent_kafka import TopicPartition
-from confluent_kafka.admin import OffsetSpec
+from confluent_kafka.admin import AdminClient, OffsetSpec
 
 from benchmarks.formats import CODECS
 from benchmarks.workloads import PLAIN, WARM, Workload, as_dicts
-from stream_iforest.kafka.wire.connection import connect
-from stream_iforest.kafka.wire.log import check
-from stream_iforest.settings.kafka import KafkaSettings
+from stream_iforest.decode.columns import read_only
+from stream_iforest.kafka.wire.crc import crc32c
 from tests.support.topics import Topic, eventually
 
 POOL_CELLS, FAULT_EVERY = 1_000_000, 10_000
 EPOCH, STEP = 1.5e9, 1e-5  # a filled topic starts then, with events this many seconds apart
 CRC_AT, CHECKED_FROM, TIMES_AT = 17, 21, 27  # places in a record batch
+# A Produce request of version 7 up to its one topic: no client or transactional id, and acks=0.
+PRODUCE = struct.pack(">hhihhhii", 0, 7, 0, -1, -1, 0, 60_000, 1)
 
 Message = tuple[bytes | None, bytes]
 
@@ -63,52 +62,60 @@ class Stream:
 
 
 class Traffic:
-    """A new topic for a stream. On exit it is deleted, with all that were named after it."""
+    """A new topic for a stream, with every partition on one broker, which is sent to directly.
+
+    On exit the topic is deleted, with all that were named after it.
+    """
 
     def __init__(self, bootstrap: str, stream: Stream, batch: int, partitions: int = 1) -> None:
-        self.topic = Topic(bootstrap, partitions, max_message_bytes=2**27, retention_ms=-1)
-        self.stream, self.batch, self.sent = stream, batch, 0
-        self._leaders = {number: found.leader for number, found in self.topic.partitions().items()}
-        eventually(self._is_open, "a new topic's partitions")
-        self._loop = asyncio.new_event_loop()
-        kafka = KafkaSettings(bootstrap_servers=bootstrap)
-        self._client = self._loop.run_until_complete(connect(AIOKafkaClient, kafka))
+        admin = AdminClient({"bootstrap.servers": bootstrap})
+        broker, *_ = admin.list_topics().brokers.values()
+        config = {"max_message_bytes": 2**27, "retention_ms": -1}
+        self.topic = Topic(bootstrap, partitions, assignment=[[broker.id]] * partitions, **config)
+        self.stream, self.batch, self.sent, self._partitions = stream, batch, 0, range(partitions)
+        self._socket = socket.create_connection((broker.host, broker.port))
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
         pool = list(self._built(stream.pool))
         self._batches = itertools.chain(self._built(stream.lead), itertools.cycle(pool))
+        eventually(self._has_all, "a new topic")  # a batch that came too early would be dropped
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._loop.run_until_complete(self._client.close())
-        self._loop.close()
+        self._socket.close()
         admin = self.topic.admin
         made = [name for name in admin.list_topics().topics if self.topic.name in name]
         for deleted in admin.delete_topics(made).values():
             deleted.result()
 
-    def fill(self, count: int, partition: int = 0) -> Self:
-        """Whole batches, at least `count` events. Returns once the broker has them all."""
-        for left in reversed(range(-(-count // self.batch))):
-            self.send(EPOCH + self.sent * self.stream.step, partition, acks=int(left == 0))
+    def fill(self, count: int) -> Self:
+        """Whole batches, with at least `count` events for each partition."""
+        for partition, _ in itertools.product(self._partitions, range(0, count, self.batch)):
+            self.send(EPOCH + self.sent * self.stream.step, partition)
+        eventually(self._has_all, "the broker to take every batch")
         return self
 
-    def send(self, when: float, partition: int = 0, acks: int = 0) -> None:
-        """The next batch, whose first event has the time `when`."""
-        batch, name = next(self._batches), self.topic.name
+    def send(self, when: float, partition: int = 0) -> None:
+        """The next batch, whose first event has the time `when`. The broker does not answer."""
+        batch, name = next(self._batches), self.topic.name.encode()
         times = int(1000 * when), int(1000 * (when + self.batch * self.stream.step))
         struct.pack_into(">qq", batch, TIMES_AT, *times)
-        struct.pack_into(">I", batch, CRC_AT, calc_crc32c(memoryview(batch)[CHECKED_FROM:]))
-        request = ProduceRequest(None, acks, 60_000, [(name, [(partition, batch)])])
-        sending = self._client.send(self._leaders[partition], request)
-        if response := self._loop.run_until_complete(sending):
-            check(response.topics[0][1][0][1], name)
+        (crc,) = crc32c(read_only(batch), np.array([CHECKED_FROM]), np.array([len(batch)]))
+        struct.pack_into(">I", batch, CRC_AT, crc)
+        head = PRODUCE + struct.pack(
+            f">h{len(name)}siii", len(name), name, 1, partition, len(batch)
+        )
+        self._socket.sendall(struct.pack(">i", len(head) + len(batch)) + head, socket.MSG_MORE)
+        self._socket.sendall(batch)
         self.sent += self.batch
 
-    def _is_open(self) -> bool:
-        """A batch that came too early would be dropped without a word."""
-        ends = {TopicPartition(self.topic.name, n): OffsetSpec.latest() for n in self._leaders}
-        return not any(end.exception() for end in self.topic.admin.list_offsets(ends).values())
+    def _has_all(self) -> bool:
+        wanted = {TopicPartition(self.topic.name, n): OffsetSpec.latest() for n in self._partitions}
+        ends = self.topic.admin.list_offsets(wanted).values()
+        if any(end.exception() for end in ends):
+            return False
+        return sum(end.result().offset for end in ends) == self.sent
 
     def _built(self, messages: list[Message]) -> Iterator[bytearray]:
         for start in range(0, len(messages), self.batch):

@@ -19,14 +19,7 @@ from tests.support.parts import free_port
 POM = Path(__file__).with_name("pom.xml")
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "stream-iforest"
 JARS = CACHE / f"kafka-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}"
-JAVA = [
-    "java",
-    "-Xmx512m",
-    "-XX:+UseSerialGC",
-    "-XX:TieredStopAtLevel=1",
-    "-Djdk.nio.maxCachedBufferSize=2000000",  # or each thread keeps room for the largest batch
-    "-Dlog4j2.level=WARN",
-]
+QUICK_START = ["-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
 START_SECONDS = 300
 
 
@@ -52,12 +45,12 @@ class Cluster:
     `listeners` maps the names of further listeners to their security protocols.
     """
 
-    def __init__(self, nodes=1, *, port=None, listeners=None, properties=None):
+    def __init__(self, nodes=1, *, port=None, listeners=None, properties=None, jvm=QUICK_START):
         self.protocols = {"CLIENT": "PLAINTEXT"} | (listeners or {})
         self.ports = [{name: free_port() for name in self.protocols} for _ in range(nodes)]
         self.ports[0]["CLIENT"] = port or self.ports[0]["CLIENT"]
         self.controller = f"127.0.0.1:{free_port()}"
-        self.properties = properties or {}
+        self.properties, self.jvm = properties or {}, jvm
         self.processes = {}
 
     @property
@@ -118,7 +111,7 @@ class Cluster:
 
     def _java(self, node, *arguments):
         with (self.folder / f"{node}.log").open("a") as log:
-            command = [*JAVA, "-cp", f"{JARS}/*", *arguments]
+            command = ["java", *self.jvm, "-Dlog4j2.level=WARN", "-cp", f"{JARS}/*", *arguments]
             return subprocess.Popen(command, stdout=log, stderr=log)
 
     def _wait_until_up(self, node):
