@@ -22,7 +22,7 @@ from tests.support.broker import Cluster
 from tests.support.instances import Instance
 from tests.support.parts import COMMAND
 
-LONGEST_TURN_SECONDS = 2
+LONGEST_TURN_SECONDS = 1.5
 # The tests' broker is set up to start quickly. At these rates it would be what is measured.
 FULL_SPEED = ["-Xms2g", "-Xmx2g", "-XX:+UseParallelGC", "-XX:+AlwaysPreTouch"]
 AUTOMATIC_BUFFERS = {"socket.send.buffer.bytes": -1, "socket.receive.buffer.bytes": -1}
@@ -59,9 +59,13 @@ class Meter:
             os._exit(0)
 
 
+def nothing(*_: object) -> None:
+    """Unlike a lambda, it can be sent to another process."""
+
+
 @contextlib.contextmanager
 def service(
-    traffic: Traffic, prepare: Callable[[], None] = int, **settings: object
+    traffic: Traffic, prepare: Callable[[], None] = nothing, **settings: object
 ) -> Iterator[Instance]:
     """By default in a group of its own. `prepare` is called in the new process."""
     own = {"name": f"{traffic.topic.name}.{uuid.uuid4().hex}", "input__start": "earliest"}
@@ -76,7 +80,9 @@ def service(
 
 
 @contextlib.contextmanager
-def running(peer: Peer, traffic: Traffic, count: Count = int) -> Iterator[multiprocessing.Process]:
+def running(
+    peer: Peer, traffic: Traffic, count: Count = nothing
+) -> Iterator[multiprocessing.Process]:
     topic, stream = traffic.topic, traffic.stream
     with tempfile.TemporaryDirectory() as folder:
         job = Job(topic.bootstrap, topic.name, stream.form, stream.sample, Path(folder))

@@ -8,7 +8,7 @@ from datetime import datetime
 from functools import partial
 from pathlib import Path
 
-from benchmarks.kafka.contenders import as_installed, broker, service
+from benchmarks.kafka.contenders import as_installed, broker, nothing, service
 from benchmarks.kafka.throughput import EVENTS
 from benchmarks.kafka.traffic import Stream, Traffic
 from benchmarks.race import Plan
@@ -84,7 +84,7 @@ def _partitions(plan: Plan, bootstrap: str, stream: Stream) -> Iterator[Row]:
 
 
 def _resume(
-    traffic: Traffic, prepare: Callable[[], None] = int
+    traffic: Traffic, prepare: Callable[[], None] = nothing
 ) -> AbstractContextManager[Instance]:
     """Always in the same group."""
     return service(traffic, prepare, name=traffic.topic.group, kafka__session_timeout="4s")

@@ -16,7 +16,7 @@ from benchmarks.workloads import BATCHES, PLAIN, WARM, WORKLOADS
 USUAL_BATCH = 100
 # Enough for the default to run past a commit and a snapshot.
 EVENTS = {3: 3_000_000, 30: 600_000, 300: 60_000}
-SINGLE_EVENTS = 40_000  # each takes a request of its own to produce
+SINGLE_EVENTS = 300_000  # each takes a request to produce, but librdkafka reads 100,000 ahead
 
 
 class Line(NamedTuple):
@@ -34,7 +34,7 @@ def rows(plan: Plan) -> Iterator[Row]:
                 with contextlib.ExitStack() as stack:
                     lines = list(_lines(plan, fields, batch, bootstrap, stack))
                     turns = {turn: turn for line in lines for turn in (line.ours, line.theirs)}
-                    costs = race(turns, rounds=3 if plan.long else 1 + (batch != USUAL_BATCH))
+                    costs = race(turns, rounds=3 if plan.long else 2)
                 for feature, ours, peer, theirs, factor in lines:
                     beside = {peer: costs[theirs]}
                     yield Row("Kafka", feature, batch, fields, costs[ours], beside, factor=factor)
@@ -43,7 +43,7 @@ def rows(plan: Plan) -> Iterator[Row]:
 def _lines(
     plan: Plan, fields: int, batch: int, bootstrap: str, stack: contextlib.ExitStack
 ) -> Iterator[Line]:
-    """A contender that stands in several lines runs only once a round."""
+    """A contender that stands in several lines takes only one turn a round."""
 
     def filled(share: float, *kind: object) -> Traffic:
         traffic = Traffic(bootstrap, Stream(fields, plan.seed, *kind), batch)
