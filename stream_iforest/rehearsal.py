@@ -11,7 +11,8 @@ from stream_iforest.features.fields.survey import SURVEY_SIZE
 
 def rehearse(process: Callable[[list[dict[str, Any]]], object]) -> None:
     """`process` belongs to a detector whose entity is `entity` and whose time is `time`."""
-    noise = np.random.default_rng(0).normal(size=(SURVEY_SIZE + 300, 2)).tolist()
+    noise = np.random.default_rng(0).normal(size=(SURVEY_SIZE + 300, 2))
+    noise[SURVEY_SIZE + 10 : SURVEY_SIZE + 60 : 10, 1] = 3, 3.5, 4, 5, 6  # rare, and yet learned
     events: list[dict[str, Any]] = [
         {
             "time": i,
@@ -22,7 +23,7 @@ def rehearse(process: Callable[[list[dict[str, Any]]], object]) -> None:
             "c": b + a / 9,
             "total": i * i,
         }
-        for i, (a, b) in enumerate(noise)
+        for i, (a, b) in enumerate(noise.tolist())
     ]
     events[-1] |= {"kind": "c", "a": 1e6, "b": None}
     log = logging.getLogger("stream_iforest")
