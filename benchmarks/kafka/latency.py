@@ -17,7 +17,7 @@ from benchmarks.table import Row
 from benchmarks.workloads import WARM
 
 SENDS_A_SECOND, SENDS_A_FAULT = 500, 5
-LEAD_IN_SECONDS = 3  # in which a new detector rebuilds often, and a new broker compiles
+LEAD_IN_SECONDS = 3  # in which a new detector rebuilds often
 Start = Callable[[Traffic], AbstractContextManager[object]]
 
 
@@ -31,6 +31,10 @@ def rows(plan: Plan) -> Iterator[Row]:
             batch = round(full_load / 2 / SENDS_A_SECOND)
             stream = Stream(fields, plan.seed, fault_every=SENDS_A_FAULT * batch)
             delays = {service: [], partial(running, peers.echo): []}
+            if fields == plan.widths[0]:  # a new broker takes a core to compile its own code
+                for start in delays:
+                    with Traffic(bootstrap, stream, batch) as traffic:
+                        _delays(start, traffic, seconds)
             for _ in range(rounds):
                 for start, found in delays.items():
                     with Traffic(bootstrap, stream, batch) as traffic:

@@ -13,7 +13,7 @@ from benchmarks.race import Contender, Plan, race
 from benchmarks.table import Row
 from benchmarks.workloads import BATCHES, PLAIN, WARM, WORKLOADS
 
-USUAL_BATCH = 100
+USUAL_BATCH, USUAL_FIELDS = 100, 30  # without --long, only targets are timed at other sizes
 # Enough for the default to run past a commit and a snapshot.
 EVENTS = {3: 3_000_000, 30: 600_000, 300: 60_000}
 SINGLE_EVENTS = 300_000  # each takes a request to produce, but librdkafka reads 100,000 ahead
@@ -62,6 +62,8 @@ def _lines(
         return
     quix = partial(peer_cost, peers.quix_with_river, plain, warm=1000)
     yield Line("beside Quix Streams with River", default, "Quix Streams", quix, factor=10)
+    if fields != USUAL_FIELDS and not plan.long:
+        return
     yield Line("without snapshots", partial(default, snapshots=False), "hand loop", loop)
     yield Line("exactly once", partial(default, delivery="exactly_once"), "hand loop", loop)
     for feature, workload in WORKLOADS.items():
