@@ -32,11 +32,11 @@ _forks.set_forkserver_preload(["tests.support.warm", __name__])
 
 
 @contextlib.contextmanager
-def broker() -> Iterator[str]:
+def broker(properties: dict[str, object] | None = None) -> Iterator[str]:
     if bootstrap := os.environ.get("KAFKA_BOOTSTRAP_SERVERS"):
         yield bootstrap
     else:
-        with Cluster(properties=AUTOMATIC_BUFFERS, jvm=FULL_SPEED) as cluster:
+        with Cluster(properties=AUTOMATIC_BUFFERS | (properties or {}), jvm=FULL_SPEED) as cluster:
             yield cluster.bootstrap
 
 

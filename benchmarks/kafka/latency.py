@@ -17,24 +17,32 @@ from benchmarks.table import Row
 from benchmarks.workloads import WARM
 
 SENDS_A_SECOND, SENDS_A_FAULT = 500, 5
-LEAD_IN_SECONDS = 3  # in which a new detector rebuilds often
+LEAD_IN_SECONDS = 10  # in which a new detector rebuilds often
+# Otherwise the broker spends its core on taking fresh memory for, and writing back, gigabytes.
+SHORT_LOGS = {
+    "log.retention.bytes": 2**29,
+    "log.segment.bytes": 2**26,
+    "log.retention.check.interval.ms": 200,
+    "log.initial.task.delay.ms": 0,
+    "log.segment.delete.delay.ms": 0,
+}
 Start = Callable[[Traffic], AbstractContextManager[object]]
 
 
 def rows(plan: Plan) -> Iterator[Row]:
     """Nothing is pinned, as the broker and the producer have to run meanwhile."""
-    seconds, rounds = (10, 3) if plan.long else (plan.count(7), 1)
-    with broker() as bootstrap:
+    seconds, rounds = (20, 3) if plan.long else (plan.count(15), 1)
+    with broker(SHORT_LOGS) as bootstrap:
         for fields in plan.widths:
             with Traffic(bootstrap, Stream(fields, plan.seed), 100) as traffic:
-                full_load = 1 / our_cost(traffic.fill(WARM + plan.count(EVENTS[fields], WARM)))
+                full_load = 1 / our_cost(traffic.fill(WARM + plan.count(EVENTS[fields] // 2, WARM)))
             batch = round(full_load / 2 / SENDS_A_SECOND)
             stream = Stream(fields, plan.seed, fault_every=SENDS_A_FAULT * batch)
             delays = {service: [], partial(running, peers.echo): []}
             if fields == plan.widths[0]:  # a new broker takes a core to compile its own code
                 for start in delays:
                     with Traffic(bootstrap, stream, batch) as traffic:
-                        _delays(start, traffic, seconds)
+                        _delays(start, traffic, 0)
             for _ in range(rounds):
                 for start, found in delays.items():
                     with Traffic(bootstrap, stream, batch) as traffic:

@@ -15,6 +15,7 @@ _REVIEW_SECONDS = 10
 _UNTIMED_REVIEW, _CALM_UNTIMED_REVIEW = 512, 2048  # events
 _ROUTINE_EVENTS, _ROUTINE_SECONDS = 24_000, 600  # between rebuilds that only turnover asks for
 _FEWEST_EVENTS, _MOST_EVENTS, _MOST_CELLS = 64, 4096, 49_152
+_MOST_A_SECOND, _TORRENT_EVENTS, _TORRENT_CELLS = 20, 16_384, 2**19
 UNUSUAL = 2.0  # the rarity of one healthy event in a hundred
 
 
@@ -27,11 +28,15 @@ class Schedule(Struct):
     stirred: int = 0  # the last ordinal at which the stream had moved off the model
 
     def plan(self, ordinal: int, per_second: float, columns: int, every: int | str | None) -> None:
-        untimed = (
-            _UNTIMED_REVIEW if ordinal < self.stirred + _ROUTINE_EVENTS else _CALM_UNTIMED_REVIEW
-        )
-        events = untimed if math.isnan(per_second) else int(per_second * _REVIEW_SECONDS)
-        events = min(events, ordinal // 4, _MOST_EVENTS, max(4 * TILE, _MOST_CELLS // columns))
+        most = min(_MOST_EVENTS, max(4 * TILE, _MOST_CELLS // columns))
+        if math.isnan(per_second):
+            calm = ordinal >= self.stirred + _ROUTINE_EVENTS
+            events = min(_CALM_UNTIMED_REVIEW if calm else _UNTIMED_REVIEW, most)
+        else:
+            # Much of a review's cost is fixed, so a torrent gets only so many a second.
+            torrent = min(per_second / _MOST_A_SECOND, _TORRENT_EVENTS, _TORRENT_CELLS / columns)
+            events = int(max(min(per_second * _REVIEW_SECONDS, most), torrent))
+        events = min(events, ordinal // 4)
         self.next_review = ordinal + (events // TILE * TILE or max(events, _FEWEST_EVENTS))
         if isinstance(every, int):
             self.next_review = min(self.next_review, max(self.rebuilt.ordinal + every, ordinal + 1))

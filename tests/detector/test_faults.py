@@ -129,3 +129,14 @@ def test_a_noisy_field_does_not_blind_the_others(rng):
     rows[noisy, 0] *= 4
     rows[-1] = 0, 7, 0
     assert Detector().process(rows).flagged[-1]
+
+
+def test_a_torrent_with_its_rarer_reviews_still_learns_a_new_normal(rng):
+    rows = np.column_stack([np.arange(400_000) / 500_000 + 1.8e9, rng.normal(size=400_000)])
+    rows[300_000:, 1] += 50
+    detector = Detector(input={"time": "x0"}, alerts={"new_normal_after": 5000})
+    result = detector.process(rows)
+    assert not result.flagged[:300_000].any()
+    assert result.flagged[300_000:305_000].all()
+    assert not result.flagged[305_000 + 16_384 :].any()
+    assert [record.get("outcome") for record in result.incidents] == [None, "new_normal"]
