@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from msgspec import Struct, structs
 
+from stream_iforest.features.clues import clues
 from stream_iforest.features.columns import Column, Encoded
 from stream_iforest.features.encoder import Features
 from stream_iforest.forest.model import Model
@@ -126,7 +127,7 @@ def _in_users_units(blame: Blame, scale: Scale, encoded: Encoded, events: Ints) 
 def _of_the_clues(
     features: Features, encoded: Encoded, events: Ints
 ) -> Iterator[tuple[int, Finding]]:
-    for clue in features.clues(encoded, events):
+    for clue in clues(features, encoded, events):
         notable = clue.surprise > ORDINARY
         facts = clue.column, clue.direction, clue.expected, clue.value, None, clue.detail
         weights = (clue.surprise[notable] - ORDINARY).tolist()

@@ -4,7 +4,6 @@
 entity table. The rest changes in `learn`, at points that no batch boundary moves.
 """
 
-from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, Self
 
@@ -17,14 +16,14 @@ from stream_iforest.features.evidence.categories import Category, best_explanati
 from stream_iforest.features.evidence.presence import Presence
 from stream_iforest.features.evidence.surges import sightings
 from stream_iforest.features.evidence.switches import Switches
-from stream_iforest.features.evidence.tally import FIRST, RARE
+from stream_iforest.features.evidence.tally import FIRST
 from stream_iforest.features.fields.inference import MOST_FIELDS, Field
 from stream_iforest.features.fields.looks import groups
 from stream_iforest.features.fields.sample import SampledEvents
 from stream_iforest.features.keys import KeyTable, fill_keys
 from stream_iforest.features.measures import Measures
 from stream_iforest.features.series import CONTEXTS, Series
-from stream_iforest.records import Cells, Codes, Flags, Floats, Floats32, Ints
+from stream_iforest.records import Cells, Codes, Flags, Floats, Ints
 from stream_iforest.settings import Settings
 
 _FIXED_BY_CATEGORY = 0.02  # of the population's spread
@@ -154,30 +153,6 @@ class Features(Struct, dict=True):
             for i, events, share in switches.surges.follow(rows, things, count):
                 path = self.columns[switches.columns[i]].field
                 _note_surge(encoded, path, events, "rare", [1 - switches.uncommon[i]], share)
-
-    def clues(self, encoded: Encoded, events: Ints) -> Iterator[Clue]:
-        """The evidence on some events, field by field. `Clue.events` counts within `events`."""
-        absent, evidence = encoded.observed.absent[events], encoded.evidence[events]
-
-        def clue(path: str, which: Flags, own: Floats32, *rest: Any) -> Clue:
-            """What is rare may have come in a crowd, and then the event's evidence is its own."""
-            surprise = np.where((own >= RARE) & (evidence < FIRST), evidence, own)
-            return Clue(Column(path), np.flatnonzero(which), surprise[which], *rest)
-
-        for i in np.flatnonzero(absent.any(axis=0)):
-            yield clue(self.fields[i], absent[:, i], self.presence.surprise[i], "missing", [])
-        for category, keys in zip(self.categories, encoded.observed.keys[1:], strict=True):
-            surprise = np.zeros(len(events), np.float32)
-            places = category.weigh(keys[events], surprise, frozen=True)
-            if surprise.max() > 1:
-                new = category.is_new(places)
-                yield clue(category.path, new, surprise, "new", category.expected)
-                yield clue(category.path, ~new, surprise, "rare", category.expected)
-        for surge in encoded.surges:
-            among = np.flatnonzero(np.isin(events, surge.events))
-            yield surge._replace(events=among, surprise=surge.surprise[: len(among)])
-        if self.series:
-            yield from self.series.clues(self.measures.columns, encoded, events)
 
     def learn(
         self, observed: Observed, learned: Flags, blamed: set[str], accepted: set[str]

@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from stream_iforest.kernel import frugal, kernel
-from stream_iforest.records import Flags, Floats, Ints
+from stream_iforest.kernel import frugal, inlined, kernel
+from stream_iforest.records import Flags, Floats, Floats32, Ints
+
+Reals = Floats | Floats32
 
 MOST_PREDICTORS = 8
 MOST_UNEXPLAINED = 0.3  # share of variance; a looser relation says little that the forest misses
@@ -91,20 +93,23 @@ def _dot(one: Floats, other: Floats) -> float:
 @frugal
 def _fill_errors(values: Floats, terms: Ints, rows: Flags, weights: Floats, errors: Floats) -> None:
     for relation in range(len(terms)):
-        error, target, intercept = (
-            errors[relation],
-            values[terms[relation, 0]],
-            weights[relation, 0],
-        )
+        error, target = errors[relation], values[terms[relation, 0]]
+        predict(values, terms[relation], weights[relation], error)
         for i in range(len(error)):
-            error[i] = intercept - target[i]
-        for k in range(1, terms.shape[1]):
-            if terms[relation, k] >= 0:
-                weight, predictor = weights[relation, k], values[terms[relation, k]]
-                for i in range(len(error)):
-                    error[i] += weight * predictor[i]
-        for i in range(len(error)):
-            error[i] *= error[i] * rows[relation, i]
+            error[i] = (error[i] - target[i]) ** 2 * rows[relation, i]
+
+
+@inlined
+def predict(values: Reals, terms: Ints, weights: Reals, predicted: Reals) -> None:
+    """For one relation."""
+    intercept = weights[0]
+    for i in range(len(predicted)):
+        predicted[i] = intercept
+    for k in range(1, len(terms)):
+        if terms[k] >= 0:
+            weight, predictor = weights[k], values[terms[k]]
+            for i in range(len(predicted)):
+                predicted[i] += weight * predictor[i]
 
 
 @kernel

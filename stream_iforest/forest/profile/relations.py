@@ -11,7 +11,7 @@ import numpy as np
 from msgspec import Struct
 
 from stream_iforest.forest.profile.logarithm import log
-from stream_iforest.forest.profile.regression import regress
+from stream_iforest.forest.profile.regression import predict, regress
 from stream_iforest.forest.profile.scale import Scale
 from stream_iforest.kernel import frugal, inlined
 from stream_iforest.records import Floats32, Ints
@@ -106,14 +106,8 @@ def fill_predictions(
 ) -> None:
     for relation in range(len(terms)):
         predicted, residual = predictions[relation], residuals[relation]
-        intercept, actual = weights[relation, 0], values[terms[relation, 0]]
-        for i in range(len(predicted)):
-            predicted[i] = intercept
-        for k in range(1, terms.shape[1]):
-            if terms[relation, k] >= 0:
-                weight, predictor = weights[relation, k], values[terms[relation, k]]
-                for i in range(len(predicted)):
-                    predicted[i] += weight * predictor[i]
+        actual = values[terms[relation, 0]]
+        predict(values, terms[relation], weights[relation], predicted)
         for i in range(len(predicted)):
             residual[i] = (actual[i] - predicted[i]) / doubt(predicted[i])
 
