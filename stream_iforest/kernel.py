@@ -7,19 +7,21 @@ import numba
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_CACHED = {"cache": True, "nogil": True, "error_model": "numpy"}
+
 
 def kernel(function: Function) -> Function:
     """Compile on first call and cache on disk.
 
     There is no `fastmath`: NaN means missing, and a row must score the same in any batch.
     """
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    # numba would inherit `_nrt` from whichever caller is compiled first, and a frugal one has none.
+    return cast(Function, numba.njit(**_CACHED, _nrt=True)(function))
 
 
 def frugal(function: Function) -> Function:
     """A kernel that makes no array, and so need not count references for each view and helper."""
-    options = {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": False}
-    return cast(Function, numba.njit(**options)(function))
+    return cast(Function, numba.njit(**_CACHED, _nrt=False)(function))
 
 
 def inlined(function: Function) -> Function:
