@@ -1,5 +1,7 @@
 """All learning happens here, between two events. Until the next review the model stands still."""
 
+from itertools import compress
+
 import numpy as np
 
 from stream_iforest.alerts.budget import threshold
@@ -74,13 +76,29 @@ def _learn(state: State, settings: Settings, moment: Moment) -> tuple[Ended, boo
     accepted = {path for incident in lasting for path in incident.fields}
     state.features.learn(observed, (tags == 0) | (tags == quarantine.TAG), blamed, accepted)
     went_back = _forget_what_has_ended(state, observed.rows, moment, after)
+    habits = _habits(state, ended, moment)
     for incident, outcome in ended:
         if outcome == "new_normal":
             _accept(state, incident, moment)
+        elif incident.tag in habits:
+            state.memory.accept(state.memory.release(incident.tag)[0], regime=False)
         elif incident.is_swell:
             _teach_late(state, incident.tag)
     memory.keep_only([quarantine.TAG, *(incident.tag for incident in state.incidents)])
-    return ended, went_back or bool(lasting)
+    return ended, went_back or bool(lasting or habits)
+
+
+def _habits(state: State, ended: Ended, moment: Moment) -> set[int]:
+    """The tags of the incidents that recovered, and are yet to be learned."""
+    if not ended or state.model is None:
+        return set()
+    measures, constant = state.features.measures.columns, state.model.profile.scale.constant
+    constants = {column.field for column in compress(measures, constant)}
+    return {
+        incident.tag
+        for incident, outcome in ended
+        if outcome == "recovered" and state.relapses.is_habit(incident, constants, moment.ordinal)
+    }
 
 
 def _teach(state: State, offered: Reservoir, surprise: Floats32, rarity: Floats) -> Flags:

@@ -17,6 +17,7 @@ from stream_iforest.forest.model import Model
 from stream_iforest.learning.former import Former
 from stream_iforest.learning.memory import Memory
 from stream_iforest.learning.quarantine import Quarantine
+from stream_iforest.learning.relapses import Relapses
 from stream_iforest.learning.schedule import Schedule
 from stream_iforest.learning.tempers import Tempers
 from stream_iforest.records import Floats, Floats32
@@ -75,6 +76,7 @@ class State(Struct):
     incidents: Incidents = field(default_factory=Incidents)
     dropped: list[OpenIncident] = field(default_factory=list)  # by a start over, and not yet closed
     quarantine: Quarantine = field(default_factory=Quarantine)
+    relapses: Relapses = field(default_factory=Relapses)
     former: Former | None = None
     lessons: list[Lesson] = field(default_factory=list)
     canary: float = math.nan
