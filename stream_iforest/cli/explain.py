@@ -54,6 +54,8 @@ def command(settings: "Settings", where: str, index: int, as_json: bool) -> None
         click.echo(msgspec.json.encode(answer))
     else:
         lines = [*_describe(explanation), f"{'Exact' if exact else 'Approximate'}: {basis}."]
+        if (count := int((events.offsets == offset).sum())) > 1:
+            lines.insert(0, f"Index {index} of a message with {count} events; see --index.")
         click.echo("\n".join(printable(line, 1000) for line in lines))
 
 

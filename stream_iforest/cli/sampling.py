@@ -31,6 +31,8 @@ def sample_of(file: str | None, settings: Settings) -> Sample:
                 return sample
     if not len(sample):
         cause = f" that can be read: {refusal.reason}" if refusal else ""
+        if refusal and not file:
+            cause += f". If they are not {settings.input.format}, set input.format"
         raise UserError(f"{file or settings.topic} holds no events{cause}")
     return sample
 

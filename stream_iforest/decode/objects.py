@@ -4,7 +4,7 @@ import json
 import math
 import re
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -21,6 +21,8 @@ def _builtin(value: Any) -> Any:
     """What stands for a type that msgspec does not know."""
     if isinstance(value, np.datetime64 | np.timedelta64):
         return value.astype(f"{value.dtype.kind}8[us]").item()
+    if isinstance(value, timedelta):  # pandas' own
+        return value.total_seconds()
     if isinstance(value, np.floating | float):
         return float(value)
     if isinstance(value, np.generic | np.ndarray):

@@ -39,7 +39,9 @@ def as_events(
     if isinstance(source, Mapping | int | float):
         return _from_objects([source], settings, paths, first_offset)
     if isinstance(source, Iterable) and not isinstance(source, str | bytes):
-        return _from_objects(list(source), settings, paths, first_offset)
+        # A generator may yield one dict over and over, with new values.
+        events = [event.copy() if type(event) is dict else event for event in source]
+        return _from_objects(events, settings, paths, first_offset)
     raise UserError(f"events must be dicts, a data frame or an array, not {type(source).__name__}")
 
 
@@ -129,7 +131,9 @@ def _from_array(
         array.dtype.kind in "iu" and -(2**53) < array.min(initial=0) <= array.max(initial=0) < 2**53
     )
     if array.ndim == 2 and exact and not np.ma.isMaskedArray(array):
-        return ArrayEvents(array, column_names(array.shape[1]), settings, first_offset)
+        width = array.shape[1]
+        whole = range(0 if array.dtype.kind == "f" else width)
+        return ArrayEvents(array, column_names(width), settings, first_offset, whole)
     return _from_objects(array.tolist(), settings, paths, first_offset)
 
 

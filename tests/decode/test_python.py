@@ -1,5 +1,5 @@
 import json
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from types import MappingProxyType
 
@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from stream_iforest.decode import as_events
 from stream_iforest.errors import UserError
 from stream_iforest.paths import leaves
-from stream_iforest.records import MISSING, NUMBER, UNUSABLE
+from stream_iforest.records import MISSING, NUMBER, TEXT, UNUSABLE
 from tests.support.decoding import (
     assert_cells,
     assert_same_cells,
@@ -208,6 +208,44 @@ def test_a_dict_is_read_alike_as_msgpack_and_as_json(event):
     assert_same_cells(alone.cells(paths), through_json.cells(paths).part(slice(count)))
     assert everything(alone) == everything(through_json)[:count]
     np.testing.assert_array_equal(alone.times, through_json.times[:count])
+
+
+@pytest.mark.parametrize("seconds", [0, 50, 0.25, -90.5, 86_400, 200_000.125])
+def test_a_duration_is_its_seconds(seconds):
+    span = timedelta(seconds=seconds)
+    events = as_events([{"a": span, "b": pd.Timedelta(span), "c": np.timedelta64(span)}], PLAIN)
+    assert events.cells(("a", "b", "c")).values.tolist() == [[seconds] * 3]
+
+
+def test_only_a_whole_iso_duration_is_a_number():
+    texts = (
+        "PT1H2M3.5S",
+        "P",
+        "PT",
+        "P1",
+        "P1M",
+        "P1DT",
+        "PT1S1M",
+        "PT.S",
+        "PT1D",
+        "PTT1S",
+        "-",
+        "Paris",
+    )
+    cells = as_events([{"a": text} for text in texts], PLAIN).cells(("a",))
+    assert (cells.values[0, 0], set(cells.kinds[1:, 0])) == (3723.5, {TEXT})
+
+
+def test_a_generator_may_reuse_its_dict():
+    event = {}
+    events = as_events((event.update(a=number) or event for number in range(3)), PLAIN)
+    assert everything(events) == [{"a": 0}, {"a": 1}, {"a": 2}]
+
+
+def test_the_integers_of_an_array_stay_integers():
+    assert (
+        json.dumps(everything(as_events(np.array([[250, -1]]), PLAIN))) == '[{"x0": 250, "x1": -1}]'
+    )
 
 
 def test_what_is_no_event_is_refused_in_its_place():

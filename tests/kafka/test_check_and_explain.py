@@ -104,3 +104,14 @@ def test_explain_a_row_of_a_file(tmp_path, row, status, texts):
     assert done.returncode == status
     assert all(text in done.stdout + done.stderr for text in texts), done.stdout + done.stderr
     assert "\x1b" not in done.stdout
+
+
+def test_explain_says_when_a_message_holds_several_events(tmp_path):
+    lines = [
+        json.dumps([{"ms": row % 50}, {"ms": 9000 if row == 700 else 1}]) for row in range(800)
+    ]
+    (tmp_path / "events.jsonl").write_text("\n".join(['{"ms": 1}', *lines]))
+    where = f"{tmp_path / 'events.jsonl'}:701"
+    first, second = (invoke("explain", None, where, f"--index={i}").stdout for i in (0, 1))
+    assert first.startswith("Index 0 of a message with 2 events; see --index.\nNot flagged")
+    assert "ms is 9,000" in second

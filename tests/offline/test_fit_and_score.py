@@ -107,6 +107,17 @@ def test_columns_may_appear_late_or_change_type(frame, tmp_path):
     assert scored["input_score"] == [9, 9, None]
 
 
+def test_a_column_of_numbers_with_na_stays_numbers_and_text_keeps_its_na(frame):
+    some = frame[:3].assign(delay=["37", "NA", "-6"], country=["DE", "NA", "US"], void="n/a")
+    some.to_csv("in.csv", index=False)
+    run("score in.csv --model model --out out.parquet")
+    assert pq.read_table("out.parquet", columns=["delay", "country", "void"]).to_pydict() == {
+        "delay": [37, None, -6],
+        "country": ["DE", "NA", "US"],
+        "void": [None] * 3,
+    }
+
+
 def test_typed_columns_pass_through_parquet_unchanged(frame):
     at = pa.array([10**18 + 1], pa.timestamp("ns", "UTC"))
     pq.write_table(

@@ -6,6 +6,7 @@ from stream_iforest.decode.scalars.machine import (
     EACH_BYTE,
     Word,
     bits_of,
+    byte_at,
     first_marked,
     high_product,
     leading,
@@ -35,6 +36,7 @@ ROOT = word(0x243F_6A88_85A3_08D3)
 _TRUE, _FALSE = spelled("true"), spelled("false")
 _NA, _N_A, _SHEET_NA, _NULL = map(spelled, ["na", "n/a", "#n/a", "null"])
 _NAN, _INF, _INFINITY = map(spelled, ["nan", "inf", "infinity"])
+_UNITS = (ord("D"), 86_400.0), (ord("H"), 3600.0), (ord("M"), 60.0), (ord("S"), 1.0)
 
 
 @inlined
@@ -81,6 +83,25 @@ def text_cell(at: int, end: int) -> tuple[float, Word, int]:
 
 
 @kernel
+def _duration(at: int, end: int) -> float:
+    """The seconds in what follows the P of an ISO 8601 duration, such as `1DT2H3M4.5S`, or NaN."""
+    total, timed, longest = 0.0, False, np.inf
+    while at < end:
+        if load_byte(at) == ord("T") and not timed:
+            at, timed = at + 1, True
+        start = at
+        while ord("0") <= byte_at(at, end) <= ord("9") or byte_at(at, end) == POINT:
+            at += 1
+        mark, unit = byte_at(at, end), np.nan
+        for letter, seconds in _UNITS:
+            unit = seconds if mark == letter and timed == (letter != ord("D")) else unit
+        if at == start or not unit < longest:
+            return np.nan
+        total, longest, at = total + read_number(start, at)[0] * unit, unit, at + 1
+    return total if longest < np.inf else np.nan
+
+
+@kernel
 def _any_cell(at: int, end: int) -> tuple[float, Word, int]:
     at, end = trimmed(at, end)
     if at == end:
@@ -100,6 +121,10 @@ def _any_cell(at: int, end: int) -> tuple[float, Word, int]:
     name = _folded(at + (first in (MINUS, PLUS)), end)
     if name in (_NAN, _INF, _INFINITY):
         return np.nan, NO_CODE, UNUSABLE
+    if load_byte(at + (first == MINUS and at + 1 < end)) == ord("P"):
+        value = _duration(at + 1 + (first == MINUS), end) * (-1 if first == MINUS else 1)
+        if abs(value) < np.inf:
+            return float_cell(value)
     code = mix(ROOT, word(end - at))
     while at < end:
         code = mix(code, word_at(at, end))

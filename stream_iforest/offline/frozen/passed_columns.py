@@ -13,7 +13,7 @@ from stream_iforest.decode.json.columns import leaf_columns
 from stream_iforest.decode.tables import TableEvents
 from stream_iforest.decode.text_tables import TextEvents
 from stream_iforest.offline.frozen.as_json import as_json
-from stream_iforest.offline.frozen.spool import Column
+from stream_iforest.offline.frozen.spool import Column, without_missing
 from stream_iforest.records import Events
 
 # Spellings that lose nothing as numbers. 007 and a 20-digit id stay text.
@@ -46,10 +46,11 @@ def _exact_times(batch: Any) -> dict[str, Any]:
 
 def _from_text(texts: Any) -> Column:
     texts = pc.if_else(pc.equal(texts, ""), None, texts)
-    if texts.null_count == len(texts):
+    present = without_missing(texts)
+    if present.null_count == len(texts):
         return Column(texts, pa.null())
     for kind, pattern in _NUMBERS.items():
-        if pc.all(pc.match_substring_regex(texts, pattern)).as_py():
+        if pc.all(pc.match_substring_regex(present, pattern)).as_py():
             return Column(texts, kind)
     return Column.of(texts)
 

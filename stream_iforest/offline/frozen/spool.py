@@ -7,7 +7,13 @@ file has one schema from its first byte.
 from collections.abc import Iterator
 from typing import IO, Any, NamedTuple, Self
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+
+from stream_iforest.decode.columns import empty_cells, fill_from_texts
+from stream_iforest.decode.text_tables import text_and_edges
+from stream_iforest.records import MISSING
 
 _BATCH_BYTES = 2**24  # and so the size of a Parquet row group
 
@@ -53,6 +59,14 @@ class Spool:
                 batches, size = [], 0
 
 
+def without_missing(texts: Any) -> Any:
+    """With null for `NA` and its like, which only a column that stays text keeps."""
+    text, edges = text_and_edges(texts.cast(pa.large_string()).fill_null(""))
+    cells = empty_cells(len(texts), 1)
+    fill_from_texts(text, np.column_stack([edges[:-1], edges[1:]]), 0, *cells)
+    return pc.if_else(pa.array(cells.kinds[:, 0] == MISSING), None, texts)
+
+
 def _widest(first: Any, second: Any) -> Any:
     """The type that holds both; text if there is none."""
     try:
@@ -65,4 +79,8 @@ def _widest(first: Any, second: Any) -> Any:
 def _as(values: Any, kind: Any, count: int) -> Any:
     if values is None or values.null_count == count:
         return pa.nulls(count, kind)
+    if "string" in str(values.type) and "string" not in str(kind):
+        values = without_missing(values)
+        if values.null_count == count:
+            return pa.nulls(count, kind)
     return values.cast(kind, safe=not pa.types.is_floating(kind))

@@ -65,7 +65,7 @@ def layout_of(text: str) -> Layout | None:
 
 def _check_text(start: str, lines: list[str]) -> None:
     if len(re.findall("[\0-\x08]", start)) > 5 + len(start) // 100:
-        raise UserError("it is not text in UTF-8, and its name does not end in a known format")
+        raise UserError("it is not text in UTF-8: save it so, or end its name in its true format")
     for number, line in enumerate(lines, 1):
         if NOT_UTF8.search(line):
             raise UserError(
