@@ -107,10 +107,10 @@ def test_explain_a_row_of_a_file(tmp_path, row, status, texts):
 
 
 def test_explain_says_when_a_message_holds_several_events(tmp_path):
-    lines = [
-        json.dumps([{"ms": row % 50}, {"ms": 9000 if row == 700 else 1}]) for row in range(800)
-    ]
-    (tmp_path / "events.jsonl").write_text("\n".join(['{"ms": 1}', *lines]))
+    pairs = [[{"at": row, "ms": row % 50}, {"at": row, "ms": row * 7 % 50}] for row in range(800)]
+    pairs[700][1]["ms"] = 9000
+    lines = map(json.dumps, [pairs[0][0], *pairs])
+    (tmp_path / "events.jsonl").write_text("\n".join(lines))
     where = f"{tmp_path / 'events.jsonl'}:701"
     first, second = (invoke("explain", None, where, f"--index={i}").stdout for i in (0, 1))
     assert first.startswith("Index 0 of a message with 2 events; see --index.\nNot flagged")
