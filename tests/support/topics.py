@@ -15,6 +15,7 @@ from confluent_kafka.admin import (
 )
 
 PATIENCE = 240
+WHILE_FENCED = KafkaError._TIMED_OUT, KafkaError.INVALID_REPLICATION_FACTOR
 
 
 def eventually(condition, what="", seconds=PATIENCE):
@@ -52,8 +53,21 @@ class Topic:
                 else {"replication_factor": replicas}
             )
             new = NewTopic(self.name, partitions, config=config, **placing)
-            self.admin.create_topics([new])[self.name].result()
+            eventually(lambda: self._made(new), "a broker to hold a new topic")
             eventually(lambda: len(self.partitions()) == partitions, "a new topic")
+
+    def _made(self, new):
+        """A broker that was frozen is fenced until its next heartbeat, and takes no topic."""
+        try:
+            self.admin.create_topics([new], request_timeout=15)[self.name].result()
+        except KafkaException as error:
+            if error.args[0].code() == KafkaError.TOPIC_ALREADY_EXISTS:  # by a try that timed out
+                return True
+            if error.args[0].code() not in WHILE_FENCED:
+                raise
+            self.admin = AdminClient(self.client)  # the old one keeps its empty list of brokers
+            return False
+        return True
 
     def sibling(self, suffix, **options):
         return Topic(self.bootstrap, name=f"{self.name}.{suffix}", **{"make": False} | options)
