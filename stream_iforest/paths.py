@@ -54,6 +54,11 @@ def is_within(path: str, roots: Iterable[str]) -> bool:
     return any(path == root or path.startswith(f"{root}.") for root in roots)
 
 
+def is_included(path: str, include: Iterable[str] | None) -> bool:
+    """Whether `alerts.include` lets a path's values leave the detector. Unset, it lets all."""
+    return include is None or is_within(path, include)
+
+
 def pruned(event: Any, roots: list[str]) -> Any:
     """An event with only the values within `roots`. A list keeps its places, as nulls.
 
