@@ -82,6 +82,7 @@ MECHANISMS = {
     ),
     "Holding far rows": partial(patch, f"{ADMISSION}.NEAR", np.inf),
     "Holding a shifted stream": partial(patch, f"{ADMISSION}._SHIFTED_SHARE", 2),
+    "Holding rows that recur": partial(patch, "learning.recurrence._BY_CHANCE", np.inf),
     "Accepting what lasts": partial(
         patch, f"{ADMISSION}.Admission.accept_lasting", lambda *_: None
     ),

@@ -3,7 +3,8 @@
 1. An ordinary row goes to the reservoir. So does one just past the threshold, or the tails of
    healthy data would be cut off.
 2. A row that is far out is held. So are all rows while the stream has shifted, which is when far
-   more of them are unusual than their rarity promises.
+   more of them are unusual than their rarity promises. A rare row that keeps recurring counts as
+   far out.
 3. When the disturbance ends, the held rows are dropped, unless it was a mild one, or such
    disturbances have become a habit of the stream.
 4. Held rows that have waited for `alerts.new_normal_after` are learned. Those of a mild shift wait
@@ -18,6 +19,7 @@ from msgspec import Struct, field
 
 from stream_iforest.clock import FEWEST_LASTING, Moment, is_quiet
 from stream_iforest.frame import Column, Records
+from stream_iforest.learning.recurrence import Recurrence
 from stream_iforest.learning.reservoir import LABEL, Reservoir, Rows
 from stream_iforest.records import Flags, Floats, Floats32
 from stream_iforest.scorers.scale import Scale
@@ -60,6 +62,7 @@ class Admission(Struct):
     relapses: list[tuple[int, float]] = field(default_factory=list)
     shifted: bool = False
     disturbed: Moment = Moment(0, math.nan, 0.0)  # at the last row that was held
+    recurrence: Recurrence = field(default_factory=Recurrence)
 
     @classmethod
     def empty(cls, size: int) -> Self:
@@ -89,6 +92,8 @@ class Admission(Struct):
         rarity = rows.labels["rarity"]
         unusual = np.count_nonzero(rarity > min(UNUSUAL, threshold + NEAR))
         self.shifted = bool(unusual >= max(_FEWEST_SHIFTED, _SHIFTED_SHARE * len(rarity)))
+        if not self.shifted:
+            rarity[self.recurrence.follow(rows.labels, threshold)] = np.inf
         waiting = _is_far(rows, threshold) | self.shifted
         rows.labels["priority"] += (
             np.clip(rarity - UNUSUAL, 0, _RARE_WEIGHT) * math.log(10) * ~waiting

@@ -1,6 +1,7 @@
 """Faults that must be flagged, with the right reason, even under a budget of 3e-7."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from stream_iforest import Detector
@@ -155,3 +156,22 @@ def test_a_constant_that_bursts_more_often_than_the_budget_allows_is_learned(
     late = flagged[20_000:][bursting[20_000:]]
     assert late.all() if caught else late.mean() < 0.03
     assert flagged[-10]
+
+
+@pytest.mark.parametrize("gap", [300, 2400])
+def test_a_recurring_fault_near_the_threshold_is_learned_only_once_it_has_lasted(rng, gap):
+    count, planted = 160_000, np.arange(20_000, 160_000, gap)
+    columns = {"ms": rng.pareto(2, count) + 1, "at": 1.8e9 + np.arange(count) / 10_000}
+    detector = Detector(input={"time": "at"}, alerts={"new_normal_after": "8s"})
+    events = pd.DataFrame(columns)
+    detector.process(events[:20_000])
+    sizes = np.logspace(2, 8, 200)
+    rarity = detector.score(pd.DataFrame({"ms": sizes})).rarity
+    events.loc[planted, "ms"] = sizes[np.searchsorted(rarity, 8.0)]
+
+    result = detector.process(events[20_000:])
+
+    assert result.threshold[-1] == pytest.approx(7.56, abs=0.01)
+    seconds, rarity = (planted - 20_000) / 10_000, result.rarity[planted - 20_000]
+    assert rarity[seconds < 8].min() > 6
+    assert rarity[seconds > 12].max() < 5
