@@ -15,7 +15,7 @@ kafka:
 
 input:
   topic: payments
-  # json, msgpack, avro or protobuf.
+  # json, msgpack, avro, protobuf, otlp or influx.
   format: json
   # The field that holds event time. With it, a backtest gives the same alerts as the service.
   time: time
@@ -45,7 +45,7 @@ mutes: [{cron: "0 2 * * *", for: 30m}]
 # notify: {apprise: "${SLACK_URL:-}", page: {alertmanager: "${ALERTMANAGER_URL:-}"}}
 
 alerts:
-  # How many problems a healthy day may open. A real anomaly is published whatever this says.
+  # How many problems a healthy day may open. It sets the threshold, and caps nothing.
   false_alarms_per_day: 4
   # A change that lasts this long is learned, and its incident closes.
   new_normal_after: 2h
