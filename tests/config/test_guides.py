@@ -1,16 +1,19 @@
-"""Each config in a guide finds the faults that the guide says it does, in those words."""
+"""The README's page is real, and each guide's config finds its faults in the guide's words."""
 
 import re
 from pathlib import Path
 
 import numpy as np
+import pytest
 
+from stream_iforest.notify import message
 from stream_iforest.pipeline import Pipeline
 from stream_iforest.settings.loading import load
 from tests.support.streams import START, rows_of
 from tests.support.telemetry import log_lines, otlp_span
 
-GUIDES = Path(__file__).parents[2] / "docs/guides"
+ROOT = Path(__file__).parents[2]
+GUIDES = ROOT / "docs/guides"
 N, FAULT = 18_000, 16_500
 TICK = np.arange(N)
 
@@ -32,6 +35,37 @@ def check(guide, place, events, folder, *starts):
 
 def _without_numbers(text):
     return re.sub(r"\d[\d,.]*", "0", text)
+
+
+@pytest.mark.parametrize(
+    ("page", "settings"), [("README.md", {}), ("docs/on-call.md", {"rollups": [{"by": "service"}]})]
+)
+def test_the_page_that_is_shown_is_what_is_sent(page, settings):
+    rng, tick = np.random.default_rng(0), np.arange(36_000)
+    service = rng.choice(["search", "cart", "login"], len(tick))
+    fails = rng.random(len(tick)) < np.where((service == "search") & (tick > 30_000), 0.06, 0.005)
+    events = rows_of(
+        time=START + tick / 20,
+        service=service,
+        status=np.where(fails, 500, 200),
+        ms=rng.lognormal(3.6, 0.3, len(tick)),
+    )
+    pipeline = Pipeline(input={"topic": "requests", "time": "time"}, **settings)
+    [problem] = pipeline.process(events).problems
+    shown = (ROOT / page).read_text("utf-8").splitlines()
+    sent = [message.title(problem), message.sentence(problem), *message.details(problem)]
+    assert [line for line in sent if line not in shown] == []
+
+
+def test_every_link_between_the_pages_leads_somewhere():
+    for page in [*ROOT.glob("*.md"), *(ROOT / "docs").rglob("*.md")]:
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+            target = page.parent / path if path else page
+            assert target.exists(), (page.name, path)
+            if anchor:
+                titles = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+                anchors = [re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles]
+                assert anchor in anchors, (page.name, path, anchor)
 
 
 def test_access_logs(rng, tmp_path):
