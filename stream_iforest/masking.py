@@ -12,19 +12,21 @@ from typing import Any
 
 MASK = "***"
 SERIES = "$series"  # the path at which a point spells its labels, as in `cpu,host=web-1`
-_NUMBERS = {int, float, bool, type(None)}
+_TEXTLESS_TYPES = {int, float, bool, type(None)}
 
-_TEXTS = (
-    "secrets?|tokens?|pin|sig|secret_key_base|jwt|bearer|authorization|auth|cookies?|credentials?|passphrase|pwd|pass"
-    "|signature|dsn|connection_?string|session_?id"
+# Names under which text is a credential, and those under which a number is one too.
+_TEXT_NAMES = (
+    "secrets?|tokens?|pin|sig|secret_key_base|jwt|bearer|authorization|auth|cookies?|credentials?"
+    "|passphrase|pwd|pass|signature|dsn|connection_?string|session_?id"
     "|(api|access|secret|private|signing|encryption|license|client|subscription)_?keys?"
 )
-_ALSO_NUMBERS = "passwords?|passwd|passcode|pin_?code|cvv|cvc|otp"
+_NUMBER_NAMES = "passwords?|passwd|passcode|pin_?code|cvv|cvc|otp"
 _SUFFIX = r"(_(hash|value|header|confirm|confirmation|\d+))?$"
-_NUMBER = re.compile(f"({_ALSO_NUMBERS}){_SUFFIX}")
-_TEXT = re.compile(f"((^|_)({_TEXTS})|secret|token|{_ALSO_NUMBERS}){_SUFFIX}")
+_SECRET_NUMBER = re.compile(f"({_NUMBER_NAMES}){_SUFFIX}")
+_SECRET_TEXT = re.compile(f"((^|_)({_TEXT_NAMES})|secret|token|{_NUMBER_NAMES}){_SUFFIX}")
 # Under these, other names keep their own meaning, as in `auth.result` or `token.type`.
 _NO_PARENT = re.compile("(^|_)(auth|pass|pin|sig|tokens?|signature)$")
+# Credentials inside a text: `name=value` or a JSON pair, a URL's login, a header line, a label.
 _PARAMETER = re.compile(r"""(?<![\w-])([\w-]{3,40})(=["']?|["']: ?["'])([^&;\s"']+)""")
 _USER_INFO = re.compile(r"(://[^/:@\s]{0,200}:)[^/@\s]{1,200}@")
 _HEADER = re.compile(r"(?<![\w-])([\w-]{3,40}): ((?:Basic|Bearer|Digest) )?[^\s,;]+")
@@ -49,7 +51,7 @@ def masked(event: Any, shown: Collection[str] = (), path: str = "") -> Any:
     """
     if isinstance(event, dict):
         prefix = f"{path}." if path else ""
-        if {*map(type, event.values())} <= _NUMBERS and not _any_secret_number((*event,)):
+        if {*map(type, event.values())} <= _TEXTLESS_TYPES and not _any_secret_number((*event,)):
             return event
         copy = {key: masked(value, shown, f"{prefix}{key}") for key, value in event.items()}
         # Headers and attributes often come as a list of {"name": ..., "value": ...}.
@@ -65,7 +67,7 @@ def masked(event: Any, shown: Collection[str] = (), path: str = "") -> Any:
         return event
     kind = _classify(path[-200:])
     if not isinstance(event, str):
-        return MASK if kind is _NUMBER else event
+        return MASK if kind is _SECRET_NUMBER else event
     if path == SERIES:
         return _LABEL.sub(lambda label: f",{label[1]}={_label_value(label, shown)}", event)
     return MASK if kind and event else _without_inline_credentials(event)
@@ -78,7 +80,7 @@ def fingerprint(value: Any) -> str:
 
 @lru_cache(maxsize=16)
 def _any_secret_number(names: tuple[str, ...]) -> bool:
-    return any(_classify(str(name)[-200:]) is _NUMBER for name in names)
+    return any(_classify(str(name)[-200:]) is _SECRET_NUMBER for name in names)
 
 
 @lru_cache(maxsize=8192)
@@ -86,10 +88,12 @@ def _classify(path: str) -> re.Pattern[str] | None:
     """The pattern that marks `path` as a credential, if any."""
     snake = re.sub(r"(?<=[a-z])(?=[A-Z0-9])|[\s-]", "_", path).lower()
     *parents, name = [part for part in snake.split(".") if not part.isdigit()] or [""]
-    if _NUMBER.search(name):
-        return _NUMBER
-    inherited = any(_TEXT.search(part) and not _NO_PARENT.search(part) for part in parents)
-    return _TEXT if inherited or _TEXT.search("_".join([*parents[-1:], name])) else None
+    if _SECRET_NUMBER.search(name):
+        return _SECRET_NUMBER
+    inherited = any(_SECRET_TEXT.search(part) and not _NO_PARENT.search(part) for part in parents)
+    return (
+        _SECRET_TEXT if inherited or _SECRET_TEXT.search("_".join([*parents[-1:], name])) else None
+    )
 
 
 def _without_inline_credentials(text: str) -> str:

@@ -15,10 +15,10 @@ if TYPE_CHECKING:
 @click.command("accept")
 @click.argument("problem_id", required=False)
 @click.option("--list", "lists", is_flag=True, help="Show the problems that have been accepted.")
-@click.option("--cancel", metavar="ID", help="Let the like of this problem open problems again.")
+@click.option("--cancel", metavar="ID", help="Undo the acceptance of this problem.")
 @takes_settings
 def command(settings: "Settings", problem_id: str | None, lists: bool, cancel: str | None) -> None:
-    """Close a problem as fine. Its like opens no problem again, unless it is much larger."""
+    """Close a problem as harmless. The same change opens none again, unless it is much larger."""
     if (problem_id is not None) + lists + (cancel is not None) != 1:
         raise UserError("give one of PROBLEM_ID, --list and --cancel ID")
 

@@ -20,7 +20,7 @@ _CLOSING = """
 # Totals over sliding windows of event time, for each entity if there is one.
 # windows: [{count: true, over: 1m}]
 
-# Incidents a day that a healthy stream may open. A real anomaly is always published.
+# How many problems a healthy day may open. It sets the threshold, and caps nothing.
 # alerts.false_alarms_per_day: 24
 
 # The paths whose values may leave the detector. By default an alert holds its whole event.

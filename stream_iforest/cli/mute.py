@@ -66,7 +66,7 @@ def command(
 
 def unknown_keys(about: dict[str, str], settings: "Settings") -> list[str]:
     """Only warnings, as OTLP and line protocol bring entities that the settings do not name."""
-    known = [*settings.entity_paths, *(p for each in settings.rollups or () for p in each.paths)]
+    known = [*settings.entity_paths, *settings.rollup_paths]
     return [
         f'no rollup or entity is by "{key}", so this may mute nothing{did_you_mean(key, known)}'
         for key in about

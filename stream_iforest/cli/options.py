@@ -84,8 +84,7 @@ def _without_label(settings: "Settings", label: str) -> "Settings":
     """`settings` with `label` ignored. Raises `UserError` if another setting needs that field."""
     from msgspec import structs
 
-    windowed = [window.sum or window.distinct for window in settings.windows]
-    if label in (settings.input.time, *settings.entity_paths, *windowed):
+    if label in (settings.input.time, *settings.entity_paths, *settings.window_paths):
         raise UserError(f'--label "{label}" is also the time, the entity or the field of a window')
     fields = settings.fields
     if isinstance(fields, dict):

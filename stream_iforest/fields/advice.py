@@ -9,7 +9,7 @@ from msgspec import structs
 
 from stream_iforest.decode import as_events
 from stream_iforest.decode.telemetry import SERIES
-from stream_iforest.fields import heuristics
+from stream_iforest.fields import heuristics, reasons
 from stream_iforest.fields.entities import metric_name_path
 from stream_iforest.fields.groupings import groupings
 from stream_iforest.fields.inference import Field
@@ -36,7 +36,7 @@ class Advice(NamedTuple):
 
 
 def advise(sample: SampledEvents, fields: list[Field], settings: Settings) -> list[Advice]:
-    """Only on what `settings` leave open."""
+    """Suggestions for the settings that the user has not set."""
     advice, times = [], sample.times
     # In a config, `${` would be read as a variable.
     fields = [field for field in fields if "${" not in field.path]
@@ -48,7 +48,11 @@ def advise(sample: SampledEvents, fields: list[Field], settings: Settings) -> li
     paths = tuple(field.path for field in fields if field.role in _NUMERIC)[:_MOST]
     numbers = dict(zip(paths, sample.cells(paths).values.T, strict=True))
     entity = settings.entity_paths
-    found = None if entity else _series(sample, fields) or _entity(sample, fields, numbers, times)
+    found = (
+        None
+        if entity
+        else _series_labels(sample, fields) or _entity(sample, fields, numbers, times)
+    )
     if found:
         advice.append(found)
         entity = [found.value] if isinstance(found.value, str) else found.value
@@ -67,7 +71,7 @@ def advise(sample: SampledEvents, fields: list[Field], settings: Settings) -> li
 
 
 def following(advice: list[Advice], settings: Settings) -> Settings:
-    """The settings with the advice that bears on what the fields are."""
+    """The settings with the advice applied, except on rollups, which change no field's role."""
     changes = {key: value for key, value, _ in advice if key != "rollups"}
     read = structs.replace(settings.input, time=changes.pop("input.time", settings.input.time))
     return structs.replace(settings, input=read, **changes)
@@ -90,7 +94,7 @@ def _clocks(
     sample: SampledEvents, fields: list[Field], settings: Settings
 ) -> list[tuple[str | list[str], Floats]]:
     """The fields that can be read as event time: those in order first, and then the finest."""
-    paths = [field.path for field in fields if "time" in field.why and field.is_inferred]
+    paths = [f.path for f in fields if f.why in (reasons.TIMESTAMP, reasons.DATE_OR_TIME)]
     alone = {path: times_under(sample, [path], settings) for path in paths}
     dates = [path for path, times in alone.items() if (times % 86_400 == 0).mean() > 0.9]
     hours = [path for path, times in alone.items() if np.isnan(times).all()]
@@ -106,7 +110,7 @@ def _clocks(
     return [(path, times) for _, path, times in sorted(found, key=lambda f: f[0], reverse=True)]
 
 
-def _series(sample: SampledEvents, fields: list[Field]) -> Advice | None:
+def _series_labels(sample: SampledEvents, fields: list[Field]) -> Advice | None:
     """The name and every label of points, as Telegraf and prometheus-kafka-adapter write them."""
     paths = [path for path in sample.paths if "${" not in path]
     for labels, values in ("tags.", "fields."), ("labels.", "value"):
@@ -120,8 +124,11 @@ def _series(sample: SampledEvents, fields: list[Field]) -> Advice | None:
 def _entity(
     sample: SampledEvents, fields: list[Field], numbers: dict[str, Floats], times: Floats
 ) -> Advice | None:
-    """A category's values get baselines anyway, so it must also name things or be a series."""
-    roles = {f.path: f.role for f in fields if f.role == "category" or "identifier" in f.why}
+    """The field whose values report at a steady pace, or account for much of a number's variance.
+
+    A category gets baselines anyway, so it is suggested only for its pace or a name like `host`.
+    """
+    roles = {f.path: f.role for f in fields if f.role == "category" or f.why == reasons.IDENTIFIER}
     candidates = {path: sample.keys([path]) for path in [*list(roles)[:_MOST], KAFKA_KEY]}
     candidates = {
         path: keys

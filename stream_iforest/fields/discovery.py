@@ -1,8 +1,8 @@
 """Watches the events for fields that nothing has been decided about.
 
 The first events are all sampled: that is the warm-up. After it, one event is looked at for each
-checkpoint, and an unknown path or a changed type in it starts a new sample. Samples that add
-nothing come ever more seldom.
+checkpoint, and an unknown path or a changed type in it starts a new sample. After a sample that
+adds no field, the pause before the next one doubles.
 """
 
 import logging
@@ -61,8 +61,8 @@ class Discovery(Struct, dict=True):
     series: bool | None  # None until `auto` is decided
     fields: dict[str, Field] = field(default_factory=dict)
     sample: Sample | None = field(default_factory=Sample)
-    pause: int = _FIRST_PAUSE
-    resume_at: int = 0  # an ordinal
+    pause: int = _FIRST_PAUSE  # events from one sample to the next
+    resume_at: int = 0  # the count of events at which the pause ends; 0 before the first sample
     warnings: list[str] = field(default_factory=list)
 
     def watch(self, events: Events, rows: range, now: Floats, settings: Settings) -> None:
@@ -75,7 +75,7 @@ class Discovery(Struct, dict=True):
         if self.sample is None and ordinal >= self.resume_at and len(self.fields) < MOST_PATHS:
             values, numbers = leaves(events.originals([row])[0]), self._numbers
             if any(
-                self._is_news(path, value, settings)
+                self._needs_sampling(path, value, settings)
                 for path, value in values.items()
                 if type(value) is str or path not in numbers
             ):
@@ -98,7 +98,9 @@ class Discovery(Struct, dict=True):
         """
         assert self.sample is not None
         sample, self.sample = SampledEvents(self.sample), None
-        given, settings = settings, with_brought_entity(settings, sample) if first else settings
+        given = settings
+        if first:
+            settings = with_brought_entity(settings, sample)
         # Spans and logs are seldom keyed by service, and each partition can learn their baselines.
         needs_no_key = settings.entity not in (given.entity, [SERIES]) and not settings.windows
         keyed_partitions = 1 if needs_no_key else partitions
@@ -112,7 +114,7 @@ class Discovery(Struct, dict=True):
                 self.warnings.append(warning)
                 log.warning("partition %d: %s", partition, warning)
         self.fields |= {new.path: new for new in found}
-        self.__dict__.clear()
+        self.__dict__.clear()  # the cached `_numbers`
         scored = [new for new in found if new.role]
         self.pause = _FIRST_PAUSE if scored else min(2 * self.pause, _LONGEST_PAUSE)
         self.resume_at = ordinal + self.pause
@@ -121,14 +123,14 @@ class Discovery(Struct, dict=True):
     def reconsider(self) -> None:
         """Forget which fields were left out."""
         self.fields = {path: known for path, known in self.fields.items() if known.role}
-        self.resume_at = min(self.resume_at, 1)
-        self.__dict__.clear()
+        self.resume_at = min(self.resume_at, 1)  # ends the pause
+        self.__dict__.clear()  # the cached `_numbers`
 
     @cached_property
     def _numbers(self) -> set[str]:
         return {path for path, known in self.fields.items() if known.numeric}
 
-    def _is_news(self, path: str, value: Any, settings: Settings) -> bool:
+    def _needs_sampling(self, path: str, value: Any, settings: Settings) -> bool:
         known = self.fields.get(path)
         if value in (None, "") or not is_wanted(path, settings):
             return False

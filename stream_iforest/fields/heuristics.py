@@ -16,10 +16,14 @@ def pairs(values: Floats, entities: Codes) -> tuple[Floats, Floats]:
 
 
 def pace(times: Floats, entities: Codes, fewest: float = 20) -> float | None:
-    """The seconds between an entity's events, if each has `fewest` gaps and most are the same."""
+    """The seconds between an entity's events, if most such gaps are about the same.
+
+    The sample must have `fewest` gaps for each entity, on average.
+    """
     earlier, later = pairs(times, entities)
     gaps = later - earlier
-    usual = float(np.median(gaps)) if len(gaps) >= fewest * (len(times) - len(gaps)) else 0
+    entity_count = len(times) - len(gaps)
+    usual = float(np.median(gaps)) if len(gaps) >= fewest * entity_count else 0
     return usual if usual > 0 and (np.abs(gaps - usual) <= 0.2 * usual).mean() > 0.7 else None
 
 
@@ -66,14 +70,18 @@ def rising_steps(values: Floats, entities: Codes) -> Floats | None:
 
 
 def never_fall(values: Floats, entities: Codes) -> bool:
-    """As a counter of rare things does, which may not move at all."""
+    """True also of a counter of rare things, which may not move at all in the sample."""
     earlier, later = pairs(values, entities)
     return bool(len(later) > 15 and (later >= earlier).all())
 
 
-def like_numbering(steps: Floats, *, hinted: bool) -> bool:
-    """One step all along or, as a partition sees a topic's numbers, small steps and never none."""
-    return bool((steps == np.median(steps)).mean() > 0.9 or (hinted and steps.min() == 1))
+def like_numbering(steps: Floats, *, named: bool) -> bool:
+    """Whether the steps are those of a sequence number: nearly all the same.
+
+    One partition sees only some of a topic's numbers, so for a field that is `named` like an
+    identifier it is enough that the least step is 1.
+    """
+    return bool((steps == np.median(steps)).mean() > 0.9 or (named and steps.min() == 1))
 
 
 def like_shuffled_numbering(values: Floats) -> bool:
@@ -85,8 +93,11 @@ def like_shuffled_numbering(values: Floats) -> bool:
     return bool(dense and len(np.unique(values)) == len(values) and _in_order(values))
 
 
-def like_timestamps(values: Floats, times: Floats, *, sure: bool, hinted: bool) -> bool:
-    """In epoch seconds, or thousandths, millionths or billionths. The flags go by the name."""
+def like_timestamps(values: Floats, times: Floats, *, surely_named: bool, named: bool) -> bool:
+    """Whether the values are epoch times, in seconds, milli-, micro- or nanoseconds.
+
+    The field's name may suggest a time (`named`), or allow nothing else (`surely_named`).
+    """
     low, middle, high = np.quantile(values, [0.1, 0.5, 0.9], method="lower")
     for unit in 1, 1e3, 1e6, 1e9:
         if 1e9 <= middle / unit < 4.1e9:
@@ -94,19 +105,22 @@ def like_timestamps(values: Floats, times: Floats, *, sure: bool, hinted: bool) 
             tight = high / unit - low / unit < _YEAR / 12
             on_time = (np.abs(values / unit - times) < 86_400).mean() > 0.5
             untimed = np.isnan(times).all()
-            ticking = recent and _in_order(values) and (hinted or (untimed and tight))
-            return bool(sure or on_time or ticking or (hinted and tight))
+            ticking = recent and _in_order(values) and (named or (untimed and tight))
+            return bool(surely_named or on_time or ticking or (named and tight))
     return False
 
 
 def like_early_timestamps(values: Floats) -> bool:
-    """Of 1973 to 2014, and in order. A total of time spent looks the same, so ask its name too."""
+    """Epoch times of 1973 to 2014, in order. A total of time spent looks alike: check the name."""
     middle = np.quantile(values, 0.5, method="lower")
     return any(1e8 <= middle / unit <= 1.4e9 for unit in (1, 1e3, 1e6, 1e9)) and _in_order(values)
 
 
 def like_calendar(values: Floats, top: int) -> bool:
-    """Within the part's range, and either ticking or spread over it, as no duration is."""
+    """Whether the values are a part of the calendar that runs up to `top`, such as the hour.
+
+    They must count up, or be spread over that whole range, as a duration would not be.
+    """
     if values.min() < (1900 if top > 2000 else 0) or values.max() > top:
         return False
     steps = np.diff(values)
@@ -116,14 +130,14 @@ def like_calendar(values: Floats, top: int) -> bool:
 
 
 def like_clock(values: Floats) -> bool:
-    """Written as 1545 for 15:45."""
+    """Whether the values are times of day, written as 1545 for 15:45."""
     minutes = values % 100
     in_range = values.min() >= 0 and 500 < values.max() <= 2400 and (minutes < 60).all()
     return bool(in_range and len(np.unique(minutes)) > 6 and len(np.unique(values // 100)) > 2)
 
 
 def like_dates(values: Floats) -> bool:
-    """Written as 20270102, or as 20270102063114."""
+    """Whether the values are dates, written as 20270102 or as 20270102063114."""
     days = values // 1e6 if values.max() > 1e13 else values
     valid = (days // 100 % 100 - 1) // 12 == 0, (days % 100 - 1) // 31 == 0
     return bool(days.min() > 19900000 and days.max() < 21000000 and np.all(valid))
@@ -137,7 +151,7 @@ def like_date_parts(parts: Floats) -> bool:
 
 
 def like_labels(values: Floats) -> bool:
-    """Spread flat over a range beyond percentages, where a measurement would have a peak."""
+    """Whether values are spread evenly, as ids are, over more than the range of a percentage."""
     low, first, third, high = np.quantile(values, [0, 0.25, 0.75, 1])
     return bool(low >= 0 and high > 100 and third - first > 0.35 * (high - low))
 

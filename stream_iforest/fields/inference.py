@@ -8,10 +8,10 @@ import numpy as np
 from msgspec import Struct, structs
 
 from stream_iforest.decode.telemetry import SERIES, SIGNAL
-from stream_iforest.fields import heuristics
+from stream_iforest.fields import heuristics, reasons
 from stream_iforest.fields.entities import metric_name_path
 from stream_iforest.fields.points import guess_for_point
-from stream_iforest.fields.roles import ONLY_RISES, FieldSample, Guess, guess, number_or_category
+from stream_iforest.fields.roles import FieldSample, Guess, guess, number_or_category
 from stream_iforest.fields.sample import MOST_PATHS, SampledEvents
 from stream_iforest.fields.selection import exclusion, is_wanted
 from stream_iforest.masking import MASK
@@ -24,11 +24,8 @@ from stream_iforest.settings.features import Role
 MOST_FIELDS = 1000
 _FEWEST_VALUES = 8
 _ITEM_PRESENCE = 0.95
-_STRAY_KEYS = 40  # seen once each
+_STRAY_KEYS = 40  # keys of one object that are seen only once, from which its keys are data
 OVER_THE_LIMIT = f"beyond the {MOST_FIELDS:,} fields that can be scored"
-_EMPTY = "next to no values so far"
-_LABEL = "a part of the series' name"
-_TIME_PART = "a part of a date or time"
 _MAP = "keys that keep changing; only those in a tenth of the events count"
 
 
@@ -41,18 +38,17 @@ class Field(Struct, frozen=True):
     @property
     def is_empty(self) -> bool:
         """It has had next to no values, so it is watched only for getting some."""
-        return self.why == _EMPTY
+        return self.why == reasons.EMPTY
 
     @property
     def is_inferred(self) -> bool:
         """Whether its values decided, rather than a setting or its place."""
-        placed = "the entity", "the event time", "a mark of the format", _LABEL, _TIME_PART
-        return "`" not in self.why and self.why not in placed
+        return self.why not in reasons.NOT_FROM_VALUES
 
     @property
     def is_certain(self) -> bool:
-        """Whether more than its values says that a counter is one."""
-        return self.why != ONLY_RISES
+        """For a counter: whether its name or a setting made it one, and not just its rising."""
+        return self.why != reasons.ONLY_RISES
 
 
 def infer(sample: SampledEvents, settings: Settings, known: Mapping[str, Field]) -> list[Field]:
@@ -74,7 +70,10 @@ def infer(sample: SampledEvents, settings: Settings, known: Mapping[str, Field])
         rows, before = np.flatnonzero(present[:, column]), known.get(path)
         why = exclusion(path, settings) or placed.get(path)
         if why or len(rows) < fewest:
-            fields += [Field(path, None if why else "category", why or _EMPTY)] * (not before)
+            if not before:  # an empty field is a category, so that its first value is noticed
+                fields.append(
+                    Field(path, None, why) if why else Field(path, "category", reasons.EMPTY)
+                )
             continue
         values, codes, kinds = (plane[rows, column] for plane in cells)
         texts = partial(_texts, sample, path, rows)
@@ -103,7 +102,7 @@ def _texts(sample: SampledEvents, path: str, rows: Ints) -> list[str]:
 def _decide(field: FieldSample, settings: Settings, sample: SampledEvents) -> Guess:
     if isinstance(settings.fields, dict):
         root = max((root for root in settings.fields if is_within(field.path, [root])), key=len)
-        return settings.fields[root], "set in `fields`"
+        return settings.fields[root], reasons.SET
     if field.path not in (settings.fields or ()) and MASK in field.texts():
         return None, "a credential"
     of_point = guess_for_point(field, settings.entity_paths, sample)
@@ -112,7 +111,7 @@ def _decide(field: FieldSample, settings: Settings, sample: SampledEvents) -> Gu
     if field.path == "body" and SIGNAL in sample.seen and not field.is_numeric:
         return "text", "a log record's body"
     if settings.fields is not None:
-        return number_or_category(field), "named in `fields`"
+        return number_or_category(field), reasons.NAMED
     return guess(field)
 
 
@@ -149,10 +148,12 @@ def _left_out_by_place(
     }
     for root in (path[:-2] for path in paths if path.endswith(".2")):
         if heuristics.like_date_parts(sample.cells(tuple(f"{root}.{n}" for n in range(3))).values):
-            found |= {f"{root}.{n}": _TIME_PART for n in range(7)}
+            found |= {f"{root}.{n}": reasons.TIME_PART for n in range(7)}
     if metric_name_path(settings.entity_paths):
-        found["labels.__name__"] = _LABEL
-    return found | dict.fromkeys(sample.labels if settings.entity_paths == [SERIES] else (), _LABEL)
+        found["labels.__name__"] = reasons.LABEL
+    return found | dict.fromkeys(
+        sample.labels if settings.entity_paths == [SERIES] else (), reasons.LABEL
+    )
 
 
 def table(fields: list[Field], most: int = 40) -> str:
@@ -160,4 +161,6 @@ def table(fields: list[Field], most: int = 40) -> str:
     rows = [(printable(field.path, 60), field.role or "left out", field.why) for field in fields]
     width = max((len(path) for path, _, _ in rows[:most]), default=0)
     lines = [f"  {path:{width}}  {role:8}  {why}" for path, role, why in rows[:most]]
-    return "\n".join(lines + [f"  and {len(rows) - most} more"] * (len(rows) > most))
+    if len(rows) > most:
+        lines.append(f"  and {len(rows) - most} more")
+    return "\n".join(lines)

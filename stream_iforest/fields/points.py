@@ -3,14 +3,14 @@
 import numpy as np
 
 from stream_iforest.decode.telemetry import IS_COUNTER, SERIES
-from stream_iforest.fields import heuristics
+from stream_iforest.fields import heuristics, reasons
 from stream_iforest.fields.entities import metric_name_path
-from stream_iforest.fields.roles import ONLY_RISES, FieldSample, Guess, guess
+from stream_iforest.fields.roles import FieldSample, Guess, guess
 from stream_iforest.fields.sample import SampledEvents
 
 _METRIC: Guess = "metric", "a gauge or a counter, by series"
 _FEWEST_STEPS = 32
-_MISHAPS = {"err", "errors", "drop", "drops", "dropped", "discards", "timeouts", "retransmits"}
+_ERROR_COUNTS = {"err", "errors", "drop", "drops", "dropped", "discards", "timeouts", "retransmits"}
 
 
 def guess_for_point(field: FieldSample, entity: list[str], sample: SampledEvents) -> Guess | None:
@@ -29,10 +29,10 @@ def guess_for_point(field: FieldSample, entity: list[str], sample: SampledEvents
         return None
     earlier, later = heuristics.pairs(field.values, field.entities)
     if (later < earlier).any():
-        return _METRIC if guess(field)[1] == ONLY_RISES else None
-    if _MISHAPS & {*field.words}:
-        return "counter", "a running total"
-    if guess(field) == ("counter", "a running total"):
+        return _METRIC if guess(field)[1] == reasons.ONLY_RISES else None
+    if _ERROR_COUNTS & {*field.words}:
+        return "counter", reasons.RUNNING_TOTAL
+    if guess(field) == ("counter", reasons.RUNNING_TOTAL):
         return None
     # In a large fleet, the sample has too few values of each series to show a counter.
     return _METRIC if (later > earlier).any() or len(later) < _FEWEST_STEPS else None

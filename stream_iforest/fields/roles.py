@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_iforest.fields import heuristics
+from stream_iforest.fields import heuristics, reasons
 from stream_iforest.fields.templates import repeat_in_shape
 from stream_iforest.records import BOOLEAN, NUMBER, Bytes, Codes, Floats
 from stream_iforest.settings.features import Role
@@ -20,7 +20,6 @@ from stream_iforest.settings.features import Role
 Guess = tuple[Role | None, str]
 
 MOST_CATEGORIES = 300  # in a sample
-ONLY_RISES = "a number that only rises"
 
 _CALENDAR = {
     "year": 2100, "quarter": 4, "month": 12, "week": 53, "day": 31, "weekday": 7, "dow": 7,
@@ -86,11 +85,10 @@ class FieldSample(NamedTuple):
     def calendar_top(self) -> int | None:
         """The highest value of the part of the calendar that the name says it is."""
         words = self.words
-        names = (
-            "".join(words[-3:]),
-            words[-3] if words[-2:-1] == ["of"] and words[2:] else words[-1],
-        )
-        return None if "per" in words else next(filter(None, map(_CALENDAR.get, names)), None)
+        if "per" in words:  # a rate, such as `requests_per_second`
+            return None
+        part = words[-3] if len(words) > 2 and words[-2] == "of" else words[-1]  # `hour_of_day`
+        return _CALENDAR.get("".join(words[-3:])) or _CALENDAR.get(part)
 
     @property
     def is_numeric(self) -> bool:
@@ -101,10 +99,12 @@ class FieldSample(NamedTuple):
 
     @property
     def repeats(self) -> bool:
+        """Whether it has few enough distinct values to be a category."""
         return len(np.unique(self.codes)) <= min(MOST_CATEGORIES, max(2, len(self.codes) // 2))
 
 
 def guess(field: FieldSample) -> Guess:
+    """The field's role, or None to leave it out, and the reason."""
     if field.is_numeric:
         return _guess_number(field)
     if field.calendar_top and len(np.unique(field.codes)) <= field.calendar_top + 1:
@@ -114,12 +114,12 @@ def guess(field: FieldSample) -> Guess:
     texts = field.texts()
     dated = [bool(_DATE.match(text.lstrip("[")) or _DATE.match(text[5:])) for text in texts]
     if np.mean(dated) > 0.8:
-        return None, "a date or time"
+        return None, reasons.DATE_OR_TIME
     has_spaces = np.mean([" " in text for text in texts]) > 0.5
     if has_spaces and _is_log_message(field, texts):
         return "text", "free text that repeats in shape"
     if not field.repeats:
-        return None, "free text" if has_spaces else "an identifier"
+        return None, "free text" if has_spaces else reasons.IDENTIFIER
     if field.words[-1] in _IDENTIFIER | _MAY_IDENTIFY:
         return _guess_identifier(field)
     return "category", "text that repeats"
@@ -146,32 +146,32 @@ def _guess_number(field: FieldSample) -> Guess:
     moment = words[-1] in _MOMENT or bool({"timestamp", "epoch", "unix"} & {*words})
     named_time = bool(_MOMENT & {*words}) or any(word.endswith("time") for word in words)
     if not total and heuristics.like_timestamps(
-        values, field.times[numeric], sure=moment, hinted=named_time
+        values, field.times[numeric], surely_named=moment, named=named_time
     ):
-        return None, "a timestamp"
+        return None, reasons.TIMESTAMP
     is_clock = moment or words in (["time"], ["t"], ["event", "time"])
     if is_clock and heuristics.like_early_timestamps(values):
-        return None, "a timestamp"
+        return None, reasons.TIMESTAMP
     idle = not _CAPACITY.search(field.path) and heuristics.never_fall(
         values, field.entities[numeric]
     )
     if total and (steps is not None or idle):
-        return "counter", "a running total"
+        return "counter", reasons.RUNNING_TOTAL
     if not whole:
         return "number", "a number"
     if field.calendar_top and heuristics.like_calendar(values, field.calendar_top):
         return None, "a part of the calendar"
     if heuristics.like_dates(values) or (named_time and heuristics.like_clock(values)):
-        return None, "a date or time"
+        return None, reasons.DATE_OR_TIME
     # Numbers beyond forty digits are whole only for lack of precision.
     if words[-1] in _IDENTIFIER or 2**53 < np.median(np.abs(values)) < 1e38:
         return _guess_identifier(field)
     if steps is not None and (steps > 0).mean() > 0.5:
         if words[-1] in _LEVEL:
             return "number", "a number"
-        if heuristics.like_numbering(steps, hinted=words[-1] in _MAY_IDENTIFY):
+        if heuristics.like_numbering(steps, named=words[-1] in _MAY_IDENTIFY):
             return None, "a sequence number"
-        return "counter", "a running total" if _ADDS_UP & {*words} else ONLY_RISES
+        return "counter", reasons.RUNNING_TOTAL if _ADDS_UP & {*words} else reasons.ONLY_RISES
     if heuristics.like_shuffled_numbering(values):
         return None, "a sequence number"
     if words[-1] in _MAY_IDENTIFY and heuristics.like_labels(values):
@@ -188,7 +188,7 @@ def _guess_identifier(field: FieldSample) -> Guess:
     returns = np.isin(field.codes[-half // 2 :], field.codes[:half]).mean() > 0.8
     if field.repeats and returns and changes > 2 * len(np.unique(field.codes)):
         return "category", "an identifier with few values"
-    return None, "an identifier"
+    return None, reasons.IDENTIFIER
 
 
 def _is_http_status(values: Floats) -> bool:

@@ -81,7 +81,7 @@ class Templates(Struct, dict=True):
             kept = np.sort(ranked[-_KEPT_TEMPLATES:])
             self.templates = [self.templates[place] for place in kept.tolist()]
             self.lines, self.last_used, changed = self.lines[kept], self.last_used[kept], True
-            self.__dict__.clear()
+            self.__dict__.clear()  # the cached `_by_length`
         return changed
 
     def _match(self, line: list[str]) -> tuple[int, int]:
@@ -96,7 +96,8 @@ class Templates(Struct, dict=True):
             shared = sum(own == first != WILDCARD for _, (own, first) in pairs)
             new = differences & ~template.masks
             varying = sum(1 << n for n, (_, first) in pairs if first == WILDCARD)
-            allowed = not new & new >> 1 & new >> 2 and (template.is_young or not new & ~varying)
+            three_in_a_row = new & (new >> 1) & (new >> 2)
+            allowed = not three_in_a_row and (template.is_young or not new & ~varying)
             if not differences or (allowed and 2 * shared > constants):
                 return place, differences
         return NO_TEMPLATE, 0

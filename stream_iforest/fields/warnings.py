@@ -1,7 +1,7 @@
 """What in the settings does not fit the first events."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -18,46 +18,11 @@ _LABELS = "tags.", "labels."
 
 def warnings_on(sample: SampledEvents, settings: Settings, partitions: int) -> list[str]:
     """A sentence for each setting that does not fit the sample."""
-    paths, found, first = sample.paths, [], f"in the first {len(sample):,} events"
-    windowed = [path for each in settings.windows for path in (each.sum, each.distinct) if path]
-    named = {"fields": settings.fields or [], "entity": settings.entity_paths, "windows": windowed}
-    for setting, roots in named.items():
-        for root in roots:
-            below = setting == "fields" and any(path.startswith(f"{root}.") for path in paths)
-            # A later metric may have the label.
-            below |= setting == "entity" and root.startswith(_LABELS) and len(roots) > 1
-            if not below and all(value is None for value in sample.column(root)):
-                hint = did_you_mean(root, set(paths) - {root})
-                found.append(f'`{setting}` names "{root}", which has no value {first}{hint}')
-    others: dict[str, Sequence[str | None]] = {
-        "ignore": settings.ignore,
-        "alerts.include": settings.alerts.include or [],
-        "rollups": [path for rollup in settings.rollups or [] for path in rollup.paths],
-        "rules": [rule.field for rule in settings.rules if rule.field != "count"],
-        "mutes": [mute.field for mute in settings.mutes if mute.field not in (None, "count")],
-    }
-    for setting, listed in others.items():
-        for root in dict.fromkeys(filter(None, listed)):
-            if root != KAFKA_KEY and not any(is_within(path, [root]) for path in paths):
-                hint = did_you_mean(root, paths)
-                found.append(f'`{setting}` names "{root}", which is no field {first}{hint}')
-    series = settings.series is True
-    time, untimed = ", ".join(settings.input.time_paths), np.isnan(sample.times).all()
-    if time and untimed:
-        hint = did_you_mean(time, set(paths) - {time})
-        if f"{time}.2" in paths:
-            hint = f"; for a list of numbers, write input.time=[{time}]"
-        found.append(f'input.time names "{time}", which holds no readable time {first}{hint}')
-    elif untimed and (settings.windows or series):
-        needs = "`windows`" if settings.windows else "the seasons of a `series`"
-        found.append(f"{needs} need event time, and these events have none: set input.time")
-    elif (settings.windows or series or settings.rollups is not None) and _is_newest_first(
-        sample.times
-    ):
-        found.append(
-            f"time runs backwards {first}, so each counts as late, and `series`, `windows`"
-            " and rollups cannot follow them: sort the events oldest first"
-        )
+    found = [
+        *_on_empty_paths(sample, settings),
+        *_on_unknown_paths(sample, settings),
+        *_on_time(sample, settings),
+    ]
     entity = settings.entity_paths
     if entity and partitions > 1 and not is_keyed_by(entity, sample):
         found.append(
@@ -66,6 +31,63 @@ def warnings_on(sample: SampledEvents, settings: Settings, partitions: int) -> l
             " series, and learns its baseline alone. Key the topic by the entity"
         )
     return found
+
+
+def _on_empty_paths(sample: SampledEvents, settings: Settings) -> Iterator[str]:
+    """For the settings whose paths must have values."""
+    paths = sample.paths
+    named = {
+        "fields": settings.fields or [],
+        "entity": settings.entity_paths,
+        "windows": settings.window_paths,
+    }
+    for setting, roots in named.items():
+        for root in roots:
+            is_parent = setting == "fields" and any(path.startswith(f"{root}.") for path in paths)
+            # A later metric may have the label.
+            is_label = setting == "entity" and root.startswith(_LABELS) and len(roots) > 1
+            if not (is_parent or is_label) and all(each is None for each in sample.column(root)):
+                hint = did_you_mean(root, set(paths) - {root})
+                yield f'`{setting}` names "{root}", which has no value {_within(sample)}{hint}'
+
+
+def _on_unknown_paths(sample: SampledEvents, settings: Settings) -> Iterator[str]:
+    """For the settings whose paths need only exist. A sample may hold no values of those."""
+    paths = sample.paths
+    named: dict[str, Sequence[str | None]] = {
+        "ignore": settings.ignore,
+        "alerts.include": settings.alerts.include or [],
+        "rollups": settings.rollup_paths,
+        "rules": [rule.field for rule in settings.rules if rule.field != "count"],
+        "mutes": [mute.field for mute in settings.mutes if mute.field != "count"],
+    }
+    for setting, roots in named.items():
+        for root in dict.fromkeys(filter(None, roots)):
+            if root != KAFKA_KEY and not any(is_within(path, [root]) for path in paths):
+                hint = did_you_mean(root, paths)
+                yield f'`{setting}` names "{root}", which is no field {_within(sample)}{hint}'
+
+
+def _on_time(sample: SampledEvents, settings: Settings) -> Iterator[str]:
+    time, is_untimed = ", ".join(settings.input.time_paths), np.isnan(sample.times).all()
+    needs_time = settings.windows or settings.series is True
+    if time and is_untimed:
+        hint = did_you_mean(time, set(sample.paths) - {time})
+        if f"{time}.2" in sample.paths:
+            hint = f"; for a list of numbers, write input.time=[{time}]"
+        yield f'input.time names "{time}", which holds no readable time {_within(sample)}{hint}'
+    elif is_untimed and needs_time:
+        needs = "`windows`" if settings.windows else "the seasons of a `series`"
+        yield f"{needs} need event time, and these events have none: set input.time"
+    elif (needs_time or settings.rollups is not None) and _is_newest_first(sample.times):
+        yield (
+            f"time runs backwards {_within(sample)}, so each counts as late, and `series`,"
+            " `windows` and rollups cannot follow them: sort the events oldest first"
+        )
+
+
+def _within(sample: SampledEvents) -> str:
+    return f"in the first {len(sample):,} events"
 
 
 def limit_warnings(fields: list[Field], sample: SampledEvents) -> list[str]:

@@ -102,7 +102,8 @@ class Route:
                     return await attempt()
                 except Undelivered as error:
                     refusals += isinstance(error, Refused)
-                    if logged != (logged := str(error)):
+                    if str(error) != logged:
+                        logged = str(error)
                         log.error("cannot notify %s: %s; trying again", self.name, error)
                 self._monitor.counted(self.name, "failed")
                 self._monitor.failing(self.name, self, began)

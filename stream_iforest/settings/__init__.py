@@ -27,8 +27,8 @@ class Settings(FeatureSettings, frozen=True):
     detectors: Annotated[
         Annotated[list[dict[str, Any]], Meta(max_length=100)] | None,
         doc(
-            "Several detectors in one process: a list of settings, each with a `name`, laid over"
-            " the top level."
+            "Several detectors in one process: a list of settings, each with a `name`, that"
+            " override the top level's."
         ),
     ] = None
     kafka: KafkaSettings = KafkaSettings()
@@ -40,7 +40,7 @@ class Settings(FeatureSettings, frozen=True):
     metrics: MetricsSettings = MetricsSettings()
 
     def saved(self) -> "Settings":
-        """Without what only says how to connect, which is where the secrets are."""
+        """For a snapshot: without the connections and receivers, which hold the secrets."""
         read = structs.replace(self.input, registry=InputSettings().registry, start="latest")
         return structs.replace(
             self,

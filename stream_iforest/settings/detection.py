@@ -13,15 +13,15 @@ class ForestSettings(Section, frozen=True):
     ] = "robust"
     trees: Annotated[
         Annotated[int, Meta(ge=1, le=10_000)] | None,
-        doc("The papers' t: how many trees. By default 16 for `robust`, and 100 for the others."),
+        doc("How many trees. By default 16 for `robust`, and 100 for the others."),
     ] = None
     sample_size: Annotated[
         Annotated[int, Meta(ge=2, le=65_536)] | None,
-        doc("The papers' ψ: rows for each tree. By default 512 for `robust`, and else 256."),
+        doc("Rows for each tree. By default 512 for `robust`, and 256 for the others."),
     ] = None
     height_limit: Annotated[
         Count | None,
-        doc("The papers' hlim. By default 7 for `robust`, and else the 2008 paper's ceil(log2 ψ)."),
+        doc("The depth of a tree. By default 7 for `robust`, and else ceil(log2 `sample_size`)."),
     ] = None
     rebuild_every: Annotated[
         Period | None,
@@ -33,7 +33,9 @@ class ForestSettings(Section, frozen=True):
 
 
 class ReservoirSettings(Section, frozen=True):
-    size: Annotated[int, doc("How many rows the model is built from.", ge=256, le=1_000_000)] = 4096
+    size: Annotated[
+        int, doc("How many healthy events are kept, to build the model from.", ge=256, le=1_000_000)
+    ] = 4096
     half_life: Annotated[
         Period | None,
         doc(
@@ -48,27 +50,34 @@ class AlertSettings(Section, frozen=True):
         Annotated[float, Meta(gt=0)] | None,
         doc(
             "Incidents, and problems, that a healthy topic may open in a day."
-            " Needs event time. `null` lifts it."
+            " Needs event time. `null` turns it off."
         ),
     ] = 24.0
     false_alarm_share: Annotated[
         Annotated[float, Meta(gt=0, lt=1)] | None,
         doc(
-            "Share of healthy events that may be flagged. `null` lifts it. The stricter budget"
-            " sets the threshold. Neither is a cap: a real anomaly is always published."
+            "Share of healthy events that may be flagged. `null` turns it off. The stricter"
+            " budget sets the threshold. Every event above that is published."
         ),
     ] = 0.001
     new_normal_after: Annotated[
         Period,
         doc(
-            "How long a change lasts before it is learned. It must also hold 12 events."
+            "How long a change must last to be learned as normal: a span, or a count of events."
+            " It must also have 12 events."
             " Without event time, a span counts as 10,000 events."
         ),
     ] = "1h"
-    topic: Annotated[str | None, doc("By default `<input.topic>.alerts`.")] = None
-    incident_topic: Annotated[str | None, doc("By default `<input.topic>.incidents`.")] = None
-    problem_topic: Annotated[str | None, doc("By default `<input.topic>.problems`.")] = None
-    reject_topic: Annotated[str | None, doc("By default `<input.topic>.rejects`.")] = None
+    topic: Annotated[str | None, doc("For alerts. By default `<input.topic>.alerts`.")] = None
+    incident_topic: Annotated[
+        str | None, doc("For incidents. By default `<input.topic>.incidents`.")
+    ] = None
+    problem_topic: Annotated[
+        str | None, doc("For problems. By default `<input.topic>.problems`.")
+    ] = None
+    reject_topic: Annotated[
+        str | None, doc("For messages that cannot be read. By default `<input.topic>.rejects`.")
+    ] = None
     include: Annotated[
         list[str] | None,
         doc(

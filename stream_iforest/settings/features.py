@@ -26,11 +26,11 @@ class WindowSettings(Section, frozen=True, omit_defaults=True):
 class FeatureSettings(Section, frozen=True):
     fields: Annotated[
         list[str] | dict[str, Role] | None,
-        doc("The paths to score, or a map from path to kind. By default they are inferred."),
+        doc("The paths to score, or a map from path to role. By default they are inferred."),
     ] = None
-    ignore: Annotated[list[str], doc("Paths that inference leaves out.")] = field(
-        default_factory=list
-    )
+    ignore: Annotated[
+        list[str], doc("Paths that are not scored. It has no effect if `fields` is set.")
+    ] = field(default_factory=list)
     entity: Annotated[
         str | list[str] | None,
         doc(
@@ -56,13 +56,13 @@ class FeatureSettings(Section, frozen=True):
     series: Annotated[
         Literal["auto"] | bool,
         doc(
-            "Whether events sample signals over time, so that recent values and season matter."
+            "Whether events are periodic readings, to be judged by their past and daily pattern."
             " `auto` is `true` where events, or each entity's, come at a steady pace of 10 s or"
             " more. It is decided once, at 256 events."
         ),
     ] = "auto"
     time_zone: Annotated[
-        str, doc("Whose days and weeks seasons and `mutes` follow, such as `Europe/Berlin`.")
+        str, doc("The time zone of daily patterns and `mutes`, such as `Europe/Berlin`.")
     ] = "UTC"
     rollups: Annotated[
         Annotated[list[RollupSettings], Meta(max_length=16)] | None,
@@ -74,7 +74,7 @@ class FeatureSettings(Section, frozen=True):
     rules: Annotated[
         list[RuleSettings],
         doc(
-            "What matters in a field, such as"
+            "Which changes of a field matter, such as"
             " `[{field: ms, direction: high}, {field: disk, min_change: 10%}]`."
         ),
     ] = field(default_factory=list)
@@ -97,3 +97,12 @@ class FeatureSettings(Section, frozen=True):
     @property
     def entity_paths(self) -> list[str]:
         return [self.entity] if isinstance(self.entity, str) else self.entity or []
+
+    @property
+    def window_paths(self) -> list[str]:
+        return [path for each in self.windows for path in (each.sum, each.distinct) if path]
+
+    @property
+    def rollup_paths(self) -> list[str]:
+        """The fields that the configured rollups group by, each once."""
+        return list(dict.fromkeys(path for each in self.rollups or () for path in each.paths))

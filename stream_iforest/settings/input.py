@@ -1,28 +1,27 @@
 """Settings of what is read."""
 
 from typing import Annotated, Literal
-from urllib.parse import urlsplit
 
 from msgspec import Meta, field
 
-from stream_iforest.settings.base import Section, doc
+from stream_iforest.settings.base import (
+    CertFile,
+    KeyFile,
+    PasswordFile,
+    SecretSection,
+    Section,
+    doc,
+    is_web_address,
+)
 
 Scalar = str | int | float | bool | None
 
 
-def is_web_address(url: str) -> bool:
-    try:
-        parts = urlsplit(url)
-        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
-    except ValueError:  # whose text may quote a password
-        return False
-
-
-class RegistrySettings(Section, frozen=True):
+class RegistrySettings(SecretSection, frozen=True):
     url: Annotated[str | None, doc("The Schema Registry, for Avro and Protobuf.")] = None
     username: Annotated[str | None, doc("The user, for basic authentication.")] = None
     password: Annotated[str | None, doc("The user's password. Write `${VARIABLE}`.")] = None
-    password_file: Annotated[str | None, doc("A file that holds `password`.")] = None
+    password_file: PasswordFile = None
     token_file: Annotated[
         str | None,
         doc("A file that holds a bearer token, in place of a user. It is read for each lookup."),
@@ -36,17 +35,14 @@ class RegistrySettings(Section, frozen=True):
     ca_file: Annotated[
         str | None, doc("PEM certificates that vouch for the registry. By default the system's.")
     ] = None
-    cert_file: Annotated[str | None, doc("This client's PEM certificate, for mutual TLS.")] = None
-    key_file: Annotated[str | None, doc("Its PEM key, unless `cert_file` holds that too.")] = None
+    cert_file: CertFile = None
+    key_file: KeyFile = None
 
     def __post_init__(self) -> None:
         if self.url is not None and not is_web_address(self.url):
             raise ValueError("url must be like https://HOST:PORT")
         if self.token_file and self.username:
             raise ValueError("set either token_file or username, not both")
-
-    def __repr__(self) -> str:
-        return "RegistrySettings(...)"
 
 
 class InputSettings(Section, frozen=True):
@@ -55,12 +51,12 @@ class InputSettings(Section, frozen=True):
         Literal["json", "msgpack", "avro", "protobuf", "otlp", "influx"],
         doc(
             "How messages are encoded. For a file, its extension decides."
-            " OTLP in JSON is known without this."
+            " OTLP in JSON is recognized without this."
         ),
     ] = "json"
     start: Annotated[
         Literal["latest", "earliest"],
-        doc("Where a new group starts alerting. Under `latest` it first learns from history."),
+        doc("Where a new consumer group starts. Under `latest` it first learns from past events."),
     ] = "latest"
     time: Annotated[
         str | Annotated[list[str], Meta(min_length=1, max_length=7)] | None,
@@ -74,7 +70,7 @@ class InputSettings(Section, frozen=True):
         str | None,
         doc(
             "The path at which a message holds its event or events: an object, a list, or JSON as"
-            " text. The message's other values stay beside each event's."
+            " text. Each event also gets the message's other values."
         ),
     ] = None
     where: Annotated[

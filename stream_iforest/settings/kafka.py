@@ -3,26 +3,31 @@
 import re
 from typing import Annotated, Literal
 
-from stream_iforest.settings.base import Section, Span, doc
+from stream_iforest.settings.base import (
+    CertFile,
+    KeyFile,
+    PasswordFile,
+    SecretSection,
+    Section,
+    Span,
+    doc,
+)
 
 
-class TlsSettings(Section, frozen=True):
+class TlsSettings(SecretSection, frozen=True):
     ca_file: Annotated[
         str | None, doc("PEM certificates that vouch for the brokers. By default the system's.")
     ] = None
-    cert_file: Annotated[str | None, doc("This client's PEM certificate, for mutual TLS.")] = None
-    key_file: Annotated[str | None, doc("Its PEM key, unless `cert_file` holds that too.")] = None
+    cert_file: CertFile = None
+    key_file: KeyFile = None
     key_password: Annotated[str | None, doc("The key's password. Write `${VARIABLE}`.")] = None
 
     def __post_init__(self) -> None:
         if self.key_file and not self.cert_file:
             raise ValueError("key_file needs cert_file")
 
-    def __repr__(self) -> str:
-        return "TlsSettings(...)"
 
-
-class SaslSettings(Section, frozen=True):
+class SaslSettings(SecretSection, frozen=True):
     mechanism: Annotated[
         Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"] | None,
         doc("How to log in to the brokers."),
@@ -31,7 +36,7 @@ class SaslSettings(Section, frozen=True):
     password: Annotated[
         str | None, doc("The password, or the OAuth client's secret. Write `${VARIABLE}`.")
     ] = None
-    password_file: Annotated[str | None, doc("A file that holds `password`.")] = None
+    password_file: PasswordFile = None
     token_file: Annotated[
         str | None, doc("A file that holds the OAuth token. It is read for each connection.")
     ] = None
@@ -65,9 +70,6 @@ class SaslSettings(Section, frozen=True):
         elif not has_login:
             raise ValueError(f"{self.mechanism} needs username, and password or password_file")
 
-    def __repr__(self) -> str:
-        return "SaslSettings(...)"
-
     @property
     def has_token(self) -> bool:
         return bool(self.token_file or self.token_url)
@@ -79,14 +81,17 @@ class KafkaSettings(Section, frozen=True):
     ] = None
     delivery: Annotated[
         Literal["at_least_once", "exactly_once"],
-        doc("Whether a crash may repeat records, or they share a transaction with the offsets."),
+        doc("Under `at_least_once` a crash may repeat records. `exactly_once` uses transactions."),
     ] = "at_least_once"
     state_topic: Annotated[
         str | None, doc("The compacted topic that holds snapshots. By default `<name>.state`.")
     ] = None
     summaries_topic: Annotated[
         str | None,
-        doc("The topic that carries summaries and commands. By default `<name>.summaries`."),
+        doc(
+            "The topic on which partitions send their incidents and rollup counts, and `mute` and"
+            " `accept` their commands. By default `<name>.summaries`."
+        ),
     ] = None
     session_timeout: Annotated[
         Span, doc("How long a silent instance keeps its partitions before others take them.")

@@ -5,8 +5,7 @@ from typing import Annotated, Literal, NamedTuple
 
 from msgspec import Meta
 
-from stream_iforest.settings.base import Section, doc
-from stream_iforest.settings.input import is_web_address
+from stream_iforest.settings.base import SecretSection, doc, is_web_address
 
 # The notifier's commit holds an offset for each receiver, in at most 4 kB.
 Urls = str | Annotated[list[str], Meta(max_length=10)] | None
@@ -22,9 +21,9 @@ class Destination(NamedTuple):
         return f"Destination({self.name})"
 
 
-class ReceiverSettings(Section, frozen=True):
+class ReceiverSettings(SecretSection, frozen=True):
     alertmanager: Annotated[
-        Urls, doc("An Alertmanager's URL, or that of each in a cluster. One alert a problem.")
+        Urls, doc("An Alertmanager's URL, or a list with that of each member of a cluster.")
     ] = None
     webhook: Annotated[Urls, doc("URLs that get each problem record as a JSON POST.")] = None
     apprise: Annotated[
@@ -36,9 +35,6 @@ class ReceiverSettings(Section, frozen=True):
             # Only `run` and `check` refuse an empty one, so other commands need no such secret.
             if url and kind != "apprise" and not is_web_address(url):
                 raise ValueError(f"{name} must be a URL that starts with https:// or http://")
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}(...)"
 
     def urls(self) -> Iterator[tuple[str, str, str]]:
         """The name, kind and URL of each receiver. A list's second is named as in `webhook[1]`."""
