@@ -2,6 +2,7 @@
 
 import math
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from typing import Any
 
 _LONGEST_TEXT = 80
@@ -34,7 +35,12 @@ def iso_time(seconds: float) -> str | None:
     '2027-01-02T06:31:14.123Z'
     """
     try:
-        time = _EPOCH + timedelta(milliseconds=round(seconds * 1000))
+        whole, milliseconds = divmod(round(seconds * 1000), 1000)
+        return f"{_iso_second(whole)}.{milliseconds:03d}Z"
     except (ValueError, OverflowError):  # NaN, or beyond the year 9999
         return None
-    return f"{time.isoformat(timespec='milliseconds')[:-6]}Z"
+
+
+@lru_cache(maxsize=16)  # the alerts of a flood share their second
+def _iso_second(seconds: int) -> str:
+    return (_EPOCH + timedelta(seconds=seconds)).isoformat().removesuffix("+00:00")

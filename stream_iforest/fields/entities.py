@@ -28,7 +28,7 @@ def entity_keys(cells: Cells, columns: Iterable[int]) -> Codes:
 
 def brought_entity(event: Any) -> list[str]:
     """The paths of the entity that an event's format gives it, if any."""
-    if not isinstance(event, Mapping):
+    if not isinstance(event, dict):
         return []
     return [SERIES] if SERIES in event else _OF_SIGNALS.get(str(event.get(SIGNAL)), [])
 

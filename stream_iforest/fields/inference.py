@@ -17,7 +17,7 @@ from stream_iforest.fields.selection import exclusion, is_wanted
 from stream_iforest.masking import MASK
 from stream_iforest.pages import printable
 from stream_iforest.paths import is_within
-from stream_iforest.records import MISSING, UNUSABLE, Ints
+from stream_iforest.records import MISSING, TEXT, UNUSABLE, Ints
 from stream_iforest.settings import Settings
 from stream_iforest.settings.features import Role
 
@@ -103,7 +103,8 @@ def _decide(field: FieldSample, settings: Settings, sample: SampledEvents) -> Gu
     if isinstance(settings.fields, dict):
         root = max((root for root in settings.fields if is_within(field.path, [root])), key=len)
         return settings.fields[root], reasons.SET
-    if field.path not in (settings.fields or ()) and MASK in field.texts():
+    is_named = field.path in (settings.fields or ())
+    if not is_named and TEXT in field.kinds and MASK in field.texts():
         return None, "a credential"
     of_point = guess_for_point(field, settings.entity_paths, sample)
     if of_point and (of_point[0] or settings.fields is None):

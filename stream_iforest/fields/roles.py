@@ -92,10 +92,11 @@ class FieldSample(NamedTuple):
 
     @property
     def is_numeric(self) -> bool:
-        numbers = self.kinds == NUMBER
+        if (numbers := self.kinds == NUMBER).mean() >= 0.8:
+            return True
         # Text beside numbers is mostly a few words for "none", while codes mix many of each.
         words = len(np.unique(self.codes[~numbers]))
-        return bool(numbers.mean() >= 0.8 or (words <= 3 and len(set(self.codes[numbers])) > 20))
+        return words <= 3 and len(set(self.codes[numbers])) > 20
 
     @property
     def repeats(self) -> bool:
