@@ -16,7 +16,7 @@ BIN := .venv/bin
 INSTALL := -m pip install --quiet --disable-pip-version-check
 UV := $(BIN)/uv --quiet
 PARALLEL := --numprocesses $(WORKERS) --dist loadfile
-SERVERLESS := not (kafka or registry or browser or spark)
+QUICK := not (kafka or registry or browser or spark or slow)
 
 .PHONY: install demo test quick lint kafka chaos bench compat compat-oldest compat-newest compat-kafka
 
@@ -29,7 +29,7 @@ test: lint
 	$(BIN)/pytest $(PARALLEL)
 
 quick: .venv/.development
-	$(BIN)/pytest $(PARALLEL) -m "$(SERVERLESS)"
+	$(BIN)/pytest $(PARALLEL) -m "$(QUICK)"
 
 lint: .venv/.development
 	$(BIN)/ruff check

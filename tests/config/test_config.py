@@ -1,5 +1,4 @@
 import json
-import subprocess
 
 import pytest
 import yaml
@@ -7,7 +6,7 @@ from jsonschema import Draft202012Validator
 
 from config.generate import ROOT, generated
 from stream_iforest.settings.loading import known_settings, load
-from tests.support.parts import COMMAND
+from tests.support.commands import run_in_process
 
 EXAMPLE = ROOT / "config" / "example.yaml"
 
@@ -62,7 +61,8 @@ def test_real_records_fit_their_schemas(tmp_path, rng, settings):
         events[3000 + 500 * row] |= change
     (tmp_path / "in.jsonl").write_text("\n".join([*map(json.dumps, events), "{broken"]))
     options = [f"--set={setting}" for setting in settings]
-    subprocess.run([COMMAND, "backtest", "in.jsonl", "--out=.", *options], cwd=tmp_path, check=True)
+    done = run_in_process("backtest", tmp_path / "in.jsonl", "--out", tmp_path, *options)
+    assert done.returncode == 0
 
     reference = (ROOT / "docs" / "records.md").read_text("utf-8")
     for name in ("alert", "incident", "reject"):
