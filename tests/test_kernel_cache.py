@@ -6,7 +6,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+from numba.core.caching import NullCache
+
+from stream_iforest.kernel import inlined, kernel, reduction
 
 FILES = {
     "__init__.py": "",
@@ -122,7 +126,7 @@ def test_an_edit_recompiles_the_kernels_that_depend_on_it_and_no_other(package):
     after |= {"intrinsic": 9, "field": 2}
     expected = {name: [x, "compiled"] for name, x in after.items()} | {"unrelated": [21, "loaded"]}
     assert run(package, *before)[0] == expected
-    assert len(list(package.glob("__pycache__/*"))) == len(before) + 1  # and `outer`; none is stale
+    assert len(list(package.glob("__pycache__/*"))) == len(before)  # none is stale
 
 
 def test_the_users_cache_is_the_second_choice_and_a_damaged_file_is_replaced(package):
@@ -163,3 +167,21 @@ for name in sorted(name for name in sys.modules if name.startswith("stream_ifore
     )
     assert len(first) > 50
     assert first == second
+
+
+def test_a_helper_takes_the_options_of_each_caller_whichever_was_compiled_first():
+    @inlined
+    def total(values):
+        found = 0.0
+        for at in range(len(values)):
+            found += values[at]
+        return found
+
+    def caller(values):
+        return total(values)
+
+    values = np.array([1e16, *[1.0] * 999])  # in this order, each 1 is rounded away
+    reordered, in_order = reduction(caller), kernel(caller)
+    reordered._cache = in_order._cache = NullCache()
+    assert reordered(values) > 1e16
+    assert in_order(values) == total(values) == 1e16

@@ -19,6 +19,7 @@ import numba
 import numpy as np
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 from numba.misc.appdirs import user_cache_dir
 
@@ -40,7 +41,8 @@ class KernelCache(NullCache):  # type: ignore[misc]
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         """The compiled kernel for these argument types, or None if no current one is stored."""
-        context.refresh()
+        # Not `context.refresh()`, which imports all that compiling needs, and scipy.linalg too.
+        rtsys.initialize(context)
         for path in self._paths(signature):
             try:
                 stored = path.read_bytes()

@@ -20,7 +20,7 @@ from stream_iforest.kafka.service.conflicts import member_client_id
 from stream_iforest.kafka.service.context import Context
 from stream_iforest.kafka.service.group import Group
 from stream_iforest.kafka.service.monitor import Monitor
-from stream_iforest.kafka.service.readiness import report_status
+from stream_iforest.kafka.service.readiness import COMPILING, report_status
 from stream_iforest.kafka.service.retry import first_cause, retry_forever
 from stream_iforest.kafka.service.worker import Worker
 from stream_iforest.kafka.wire import batches, topics
@@ -46,7 +46,7 @@ async def serve(settings: Settings, monitor: Monitor, state: Path | None = None)
             tasks.create_task(report_status(context))
             await retry_forever(lambda: _prepare_cluster(context), context, unless=Denied)
             # Off the loop and before joining: a first compilation outlasts the session timeout.
-            context.startup_step = "compiling kernels"
+            context.startup_step = COMPILING
             await asyncio.to_thread(_load, context, state)
             context.startup_step = None
 

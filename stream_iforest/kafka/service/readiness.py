@@ -8,10 +8,12 @@ from collections.abc import Iterable, Iterator
 from stream_iforest.kafka.service.context import Context
 from stream_iforest.kafka.service.topic_watch import TopicWatch
 from stream_iforest.kafka.wire.connection import last_warning
+from stream_iforest.kernel.progress import PROGRESS
 from stream_iforest.settings.base import seconds
 
 log = logging.getLogger(__name__)
 
+COMPILING = "compiling kernels"
 REPORT_SECONDS = 0.5
 # How long each of these may last before the service is not ready.
 WAIT_SECONDS = 5
@@ -52,8 +54,10 @@ async def report_status(context: Context) -> None:
 
 def _trouble(context: Context, faults: dict[str, str]) -> str | None:
     """Why the service is not ready, if so. It names no field, as `/readyz` has no login."""
+    if context.startup_step == COMPILING:
+        return f"{COMPILING}: {PROGRESS.latest}" if PROGRESS.latest else COMPILING
     if step := _startup_step(context):
-        failing = context.failed_at > context.progressed_at and step != "compiling kernels"
+        failing = context.failed_at > context.progressed_at
         return faults.get("wait") or (f"{step}: {context.last_failure}" if failing else step)
     kinds = "wait", "conflict", "transaction", "verdicts"
     reasons = [faults[kind] for kind in kinds if kind in faults]
