@@ -117,6 +117,7 @@ WORKLOADS = {
     "windows": Workload(
         {"entity": "account", "windows": _WINDOWS, **_TIME}, accounts=10_000, step=0.01
     ),
-    "series": Workload({"series": True, **_TIME}, step=30),
+    # 10,000 events are four whole days, so a pool that is sent again keeps its time of day.
+    "series": Workload({"series": True, **_TIME}, step=34.56),
     "reasons in a flood": Workload({"alerts": {"new_normal_after": 10**9}}, flood=True),
 }
