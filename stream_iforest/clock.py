@@ -31,7 +31,7 @@ _AGREE_BEHIND = 64  # late batches are common, and a clock that was set back is 
 _SET_BACK_SECONDS = 3600.0  # that events must span for the settled time to follow them back
 _PACE_EVENTS = 64  # the pace may double once in so many events
 QUIET_EVENTS, _QUIET_SECONDS = 100, 60.0
-_LONG_QUIET_EVENTS, _LONG_QUIET_SECONDS = 30, 3600.0
+FEWEST_QUIET, _LONG_QUIET_SECONDS = 30, 3600.0  # so few events are enough if they take so long
 
 CLOCK = np.dtype(
     [
@@ -122,7 +122,7 @@ def is_quiet(events: Any, seconds: Any, threshold: float) -> Any:
     """Whether a disturbance is over after so many calm events and seconds. Takes arrays too."""
     # Past a tenth of the usual gap between false alarms, waiting would chain them together.
     waited = (seconds >= _QUIET_SECONDS) | (seconds != seconds) | (events > 10**threshold / 10)
-    long = (events >= _LONG_QUIET_EVENTS) & (seconds >= _LONG_QUIET_SECONDS)
+    long = (events >= FEWEST_QUIET) & (seconds >= _LONG_QUIET_SECONDS)
     return (events >= QUIET_EVENTS) & waited | long
 
 

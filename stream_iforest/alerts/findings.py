@@ -1,11 +1,12 @@
 """Why events were flagged: the scorers' attributions, in terms of the user's fields and units."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from stream_iforest.frame import DRIFT, LEVEL, STUCK, Column, Frame, Records
 from stream_iforest.records import Flags, Floats, Ints
@@ -32,6 +33,9 @@ class Fault(NamedTuple):
 
     field: str
     missing: bool = False
+
+
+_fault = lru_cache(maxsize=4096)(Fault)  # a flood makes the same few again and again
 
 
 class Departure(NamedTuple):
@@ -67,6 +71,8 @@ class Finding(Struct, gc=False):
     predictor: str | None = None  # the field that `expected` mostly follows from
     share: float | None = None  # the usual share of a value that comes in a crowd
     is_unusable: bool = False  # the field is there, but its value cannot be used
+    measure: int = 0  # with a `value`: the place of its measure, and that measure's usual range
+    usual: Sequence[float] = ()
 
     @property
     def is_outside(self) -> bool:
@@ -84,7 +90,25 @@ class Finding(Struct, gc=False):
 
     @property
     def fault(self) -> Fault:
-        return Fault(self.column.field, self.direction == "missing")
+        return _fault(self.column.field, self.direction == "missing")
+
+    @property
+    def departure(self) -> Departure | None:
+        """If the value is outside its measure's usual range, it is off until it is halfway back."""
+        if self.value is None:
+            return None
+        low, high = self.usual
+        if self.value > high:
+            return Departure(self.measure, high / 2 + self.value / 2, 1)
+        return Departure(self.measure, low / 2 + self.value / 2, -1) if self.value < low else None
+
+    @property
+    def halfway(self) -> Departure | None:
+        """The same, from the range that was expected of this event."""
+        if self.value is None or self.direction not in ("high", "low"):
+            return None
+        sign = 1 if self.direction == "high" else -1
+        return Departure(self.measure, self.expected[sign > 0] / 2 + self.value / 2, sign)
 
 
 class Diagnosis(Struct, gc=False):
@@ -93,8 +117,14 @@ class Diagnosis(Struct, gc=False):
     findings: list[Finding]
     total: float  # the weight of these and of all lesser ones
     culprits: set[Fault]  # those that would have flagged the event by themselves
-    departure: Departure | None = None  # from the measure's usual range
-    halfway: Departure | None = None  # from the range that the first finding expected
+
+    @property
+    def departure(self) -> Departure | None:
+        return self.findings[0].departure if self.findings else None
+
+    @property
+    def halfway(self) -> Departure | None:
+        return self.findings[0].halfway if self.findings else None
 
     def without(self, rules: list[RuleSettings]) -> "Diagnosis | None":
         """Less the findings that the rules excuse. None if the rest is no reason to flag."""
@@ -106,11 +136,8 @@ class Diagnosis(Struct, gc=False):
         total = self.total - sum(each.weight for each in excused)
         if not kept or not (culprits or total > self.total / 2):
             return None
-        return (
-            self
-            if kept[0] is self.findings[0] and culprits == self.culprits
-            else Diagnosis(kept, total, culprits)
-        )
+        is_same = kept[0] is self.findings[0] and culprits == self.culprits
+        return self if is_same else Diagnosis(kept, total, culprits)
 
 
 class Diagnoser(NamedTuple):
@@ -139,66 +166,47 @@ class Diagnoser(NamedTuple):
         diagnoses = [_weigh(findings, conclusive) for findings in found]
         for column, event in zip(*((weight > conclusive) & ~telling).nonzero(), strict=True):
             diagnoses[event].culprits.add(Fault(columns[column].field))
-        for diagnosis in diagnoses:
-            diagnosis.departure = next(map(self._departure, diagnosis.findings), None)
-            diagnosis.halfway = next(map(self._halfway, diagnosis.findings), None)
         return diagnoses
-
-    def _departure(self, finding: Finding) -> Departure | None:
-        """If the value is outside its measure's usual range, it is off until it is halfway back."""
-        if finding.value is None:
-            return None
-        measure = self.transforms.measures.index(structs.replace(finding.column, context=None))
-        low, high = self.model.usual[measure].tolist()
-        if finding.value > high:
-            return Departure(measure, high / 2 + finding.value / 2, 1)
-        return Departure(measure, low / 2 + finding.value / 2, -1) if finding.value < low else None
-
-    def _halfway(self, finding: Finding) -> Departure | None:
-        if finding.value is None or finding.direction not in ("high", "low"):
-            return None
-        measure = self.transforms.measures.index(structs.replace(finding.column, context=None))
-        sign = 1 if finding.direction == "high" else -1
-        return Departure(measure, finding.expected[sign > 0] / 2 + finding.value / 2, sign)
 
     def _of_numbers(
         self, attributed: Attributed, telling: Flags, frame: Frame, events: Ints
     ) -> Iterator[tuple[int, Finding]]:
-        columns, measure_of = self.transforms.columns, self.transforms.measure_of
-        bounds, rows = self._in_users_units(attributed, frame, events), frame.values[events]
-        for at in zip(*(each.tolist() for each in telling.nonzero()), strict=True):
-            index, event = at
-            column, weight = columns[index], attributed.best.weight.item(at)
-            value, scorer = (
-                rows.item(event, measure_of[index]),
-                self.model.scorers[attributed.scorer.item(at)],
-            )
-            if column.context == STUCK:
-                yield event, Finding(weight, column, "stuck", [], value)
-                continue
-            low, high, far_side = bounds[:, index, event].tolist()
-            is_high = (
-                rows.item(event, index) > 0
-                if column.context == DRIFT
-                else value / 2 > low / 4 + high / 4
-            )
-            if low < 0 and self.model.scale.unsigned[measure_of[index]]:
-                low, high = 0.0, max(high, 0.0)
-            finding = Finding(weight, column, "high" if is_high else "low", [low, high], value)
-            finding.phrase, finding.is_conditional = scorer.phrase, scorer.is_conditional
-            finding.far_side = None if math.isnan(far_side) else far_side
-            if not math.isnan(predictor := attributed.best.predictor.item(at)):
-                finding.predictor = columns[int(predictor)].field
-            yield event, finding
+        columns, usual, best = self.transforms.columns, self.model.usual.tolist(), attributed.best
+        indexes, places = at = telling.nonzero()
+        measures, rows = np.take(self.transforms.measure_of, indexes), events[places]
+        values, is_drift = frame.values[rows, measures], self._has_context(DRIFT)[indexes]
+        low, high, far_sides = self._in_users_units(attributed, frame, events)[:, indexes, places]
+        is_high = np.where(
+            is_drift, frame.values[rows, indexes] > 0, values / 2 > low / 4 + high / 4
+        )
+        is_cut = (low < 0) & self.model.scale.unsigned[measures]
+        ranges = np.column_stack([low, high])
+        ranges[is_cut] = np.maximum(ranges[is_cut], 0.0)
+        arrays = places, indexes, measures, best.weight[at], values, is_high, ranges, far_sides
+        for place, index, measure, weight, value, up, expected, far_side, by, predictor in zip(
+            *(each.tolist() for each in (*arrays, attributed.scorer[at], best.predictor[at])),
+            strict=True,
+        ):
+            if (column := columns[index]).context == STUCK:
+                finding = Finding(weight, column, "stuck", [], value)
+            else:
+                finding = Finding(weight, column, "high" if up else "low", expected, value)
+                scorer = self.model.scorers[by]
+                finding.phrase, finding.is_conditional = scorer.phrase, scorer.is_conditional
+                finding.far_side = None if math.isnan(far_side) else far_side
+                finding.predictor = None if math.isnan(predictor) else columns[int(predictor)].field
+            finding.measure, finding.usual = measure, usual[measure]
+            yield place, finding
+
+    def _has_context(self, context: str) -> Flags:
+        return np.array([column.context == context for column in self.transforms.columns])
 
     def _in_users_units(self, attributed: Attributed, frame: Frame, events: Ints) -> Floats:
         """(3, columns, events): the expected range, and the far side of a gap."""
         bounds = self.model.scale.restore(np.stack(attributed.best[1:4]))
         if residuals := frame.expected.shape[1]:
             expected, own = frame.expected[events].T, bounds[:, -residuals:]
-            is_level = [
-                [column.context == LEVEL] for column in self.transforms.columns[-residuals:]
-            ]
+            is_level = self._has_context(LEVEL)[-residuals:, None]
             with np.errstate(all="ignore"):
                 own[0] = np.nan_to_num(expected["low"] + expected["spread"] * np.nan_to_num(own[0]))
                 own[1] = np.nan_to_num(
@@ -223,21 +231,23 @@ class Diagnoser(NamedTuple):
 
 
 def _weigh(findings: list[Finding], conclusive: float) -> Diagnosis:
-    if len(findings) > 1:
-        # A range that is this entity's or this hour's own says more than the population's.
-        findings.sort(
-            key=lambda found: (
-                found.is_outside,
-                found.weight > conclusive and bool(found.column.context or found.value is None),
-                found.weight,
-            )
+    if len(findings) == 1:
+        weight = findings[0].weight
+        return Diagnosis(findings, weight, {findings[0].fault} if weight > conclusive else set())
+    # A range that is this entity's or this hour's own says more than the population's.
+    findings.sort(
+        key=lambda found: (
+            found.is_outside,
+            found.weight > conclusive and bool(found.column.context or found.value is None),
+            found.weight,
         )
-        heaviest: dict[str, float] = {}
-        for finding in findings:
-            path = finding.column.field
-            finding.weight = heaviest[path] = max(finding.weight, heaviest.get(path, 0))
-        by_field = {finding.column.field: finding for finding in findings}
-        findings = sorted(by_field.values(), key=lambda finding: -finding.weight)
+    )
+    heaviest: dict[str, float] = {}
+    for finding in findings:
+        path = finding.column.field
+        finding.weight = heaviest[path] = max(finding.weight, heaviest.get(path, 0))
+    by_field = {finding.column.field: finding for finding in findings}
+    findings = sorted(by_field.values(), key=lambda finding: -finding.weight)
     total = sum([finding.weight for finding in findings])
     culprits = {finding.fault for finding in findings if finding.weight > conclusive}
     least = min(_LEAST_SHARE * total, conclusive)

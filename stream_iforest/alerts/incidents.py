@@ -16,7 +16,7 @@ import numpy as np
 from msgspec import Struct, field
 
 from stream_iforest.alerts.findings import Departure, Diagnosis, Fault
-from stream_iforest.clock import FEWEST_LASTING, Moment, is_quiet
+from stream_iforest.clock import FEWEST_LASTING, FEWEST_QUIET, Moment, is_quiet
 from stream_iforest.keys import NO_KEY
 from stream_iforest.records import Codes, Floats
 
@@ -62,7 +62,7 @@ class OpenIncident(Struct):
 
     def is_over(self, moment: Moment, threshold: float) -> bool:
         events, seconds = moment.ordinal - self.last.ordinal, moment.elapsed - self.last.elapsed
-        if self.is_off and moment.progress - self.opened.progress < 1:
+        if events < FEWEST_QUIET or (self.is_off and moment.progress - self.opened.progress < 1):
             return False
         # A change that was learned cannot come back, so it needs quiet events but no time.
         if not is_quiet(
@@ -122,7 +122,7 @@ class Incidents(Struct):
         if related and related[-1].is_eclipsed(diagnosis, moment):
             over.append(related.pop())
             incidents.remove(over[-1])
-        news = blamed.difference(*(incident.faults for incident in related))
+        news = blamed.difference(*[incident.faults for incident in related])
         if related and related[-1].is_unfolding(moment):
             related[-1].faults += sorted(news)
         elif not related or (news and diagnosis.culprits):

@@ -9,7 +9,7 @@ from stream_iforest.alerts.findings import Diagnosis, Finding
 from stream_iforest.decode.telemetry import SERIES, name_path
 from stream_iforest.frame import DRIFT, JUMP, LEVEL, SHIFT, STUCK, Column
 from stream_iforest.masking import MASK
-from stream_iforest.paths import KAFKA_KEY, is_within, value_at
+from stream_iforest.paths import KAFKA_KEY, is_included, value_at
 from stream_iforest.records import Reason
 from stream_iforest.spelling import spell
 
@@ -49,7 +49,7 @@ def describe(
     for finding in diagnosis.findings:
         field = finding.column.field
         original = value_at(event, field)
-        allowed = original != MASK and (include is None or is_within(field, include))
+        allowed = original != MASK and is_included(field, include)
         shown = allowed or finding.column.measure in _COUNTS
         # What is expected given other fields would give those away.
         ranged = shown and (include is None or not finding.is_conditional)
@@ -75,7 +75,7 @@ def describe(
 
 def _metric_name(event: Any, include: list[str] | None) -> str | None:
     path = name_path(event)
-    is_shown = path and (include is None or is_within(path, include))
+    is_shown = path and is_included(path, include)
     return str(event[path])[:_LONGEST_MESSAGE] if is_shown and event.get(path) else None
 
 

@@ -11,7 +11,7 @@ from stream_iforest.alerts.incidents import EVERYONE, OpenIncident, Outcome
 from stream_iforest.alerts.wording import describe
 from stream_iforest.fields.entities import brought_entity
 from stream_iforest.masking import MASK, fingerprint, is_credential, masked
-from stream_iforest.paths import KAFKA_KEY, is_within, pruned, value_at
+from stream_iforest.paths import KAFKA_KEY, is_included, pruned, value_at
 from stream_iforest.records import Alert, Events, Incident, Reason, Refusal, Reject, Source
 from stream_iforest.settings import Settings
 from stream_iforest.spelling import iso_time
@@ -113,7 +113,7 @@ class RecordWriter:
                 self._events.key(row) if path == KAFKA_KEY else value_at(event, path), path, include
             )
             for path in paths
-            if include is None or is_within(path, include)
+            if is_included(path, include)
         }
         return parts.get(paths[0]) if len(paths) == 1 else parts or None
 
@@ -141,15 +141,12 @@ def withhold_values(
     incident: OpenIncident, entity_paths: list[str], include: list[str] | None
 ) -> None:
     """Take out of an opening record the values that these settings do not let leave."""
-
-    def is_shown(path: str) -> bool:
-        return include is None or is_within(path, include)
-
     record: Incident = msgspec.json.decode(incident.record)
     if include is not None or is_credential(record["field"]):
         record["summary"] = f"unusual {', '.join(incident.fields[:5])}"
     # Without paths, the format has brought the entity.
-    if not (all(map(is_shown, entity_paths)) if entity_paths else include is None):
+    is_shown = all(is_included(path, include) for path in entity_paths)
+    if not (is_shown if entity_paths else include is None):
         record["entity"] = None
     elif isinstance(entity := record["entity"], dict):
         record["entity"] = {path: label_of(value, path, include) for path, value in entity.items()}
