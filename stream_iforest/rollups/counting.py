@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_iforest.frame import Records
-from stream_iforest.kernel import inlined, kernel, no_alloc
+from stream_iforest.kernel import inlined, no_alloc
 from stream_iforest.keys import NO_KEY, combine
 from stream_iforest.records import MISSING, NUMBER, UNUSABLE, Cells, Codes, Floats, Ints
 from stream_iforest.rollups import items
@@ -16,6 +16,7 @@ MOST_GROUPS = 10_000  # in one bucket of one partition
 _MOST_VALUES, _VALUES_A_GROUP = 512, 32  # of one category in a bucket
 # Of a group's n-th event in a bucket, the numbers are sampled with a chance of `size / n`.
 _SMALLEST_SAMPLE, _LARGEST_SAMPLE, _SAMPLED_VALUES = 8, 512, 1 << 17
+_THIN_CELLS = 4096  # groups times numbers, for each event of a group that is not sampled
 _FARTHEST_AHEAD = 86_400  # seconds
 _EMPTY = -1
 
@@ -42,6 +43,7 @@ class Layout(NamedTuple):
     most_rows: int  # in one bucket; after that, only its events are counted
     room: int  # the rows that one event can add
     is_unread: bool
+    skips_thin: bool  # among very many groups, only the busy ones have their numbers counted
 
 
 class Times(NamedTuple):
@@ -55,19 +57,21 @@ class Key(NamedTuple):
     group: np.uint64
 
 
-@kernel
 def table_of(tallies: Records, room: int) -> Table:
     """A table with the sums of `tallies`, and room for at least so many more rows."""
-    size = 256
-    while size < len(tallies) + room:
-        size *= 2
+    size = max(256, 1 << (len(tallies) + room - 1).bit_length())
     table = Table(
         np.empty(size, tallies.dtype), np.full(2 * size, _EMPTY, np.int32), np.zeros(1, np.int64)
     )
+    _add_all(table, tallies)
+    return table
+
+
+@no_alloc
+def _add_all(table: Table, tallies: Records) -> None:
     for each in tallies:
         key = Key(int(np.int64(each.rollup)), each.end, each.group)
         table.rows[_row(table, key, int(np.int64(each.field)), each.item)].weight += each.weight
-    return table
 
 
 @no_alloc
@@ -155,9 +159,11 @@ def _count_categories(
 def _count_numbers(
     table: Table, layout: Layout, key: Key, cells: Cells, i: int, groups: float, seen: float
 ) -> None:
-    if not len(layout.numbers):
+    cells_in_all = groups * len(layout.numbers)
+    seen -= cells_in_all // _THIN_CELLS * layout.skips_thin
+    if not cells_in_all or seen < 1:
         return
-    share = _SAMPLED_VALUES / (groups * len(layout.numbers))
+    share = _SAMPLED_VALUES / cells_in_all
     weight = max(seen / min(max(share, _SMALLEST_SAMPLE), _LARGEST_SAMPLE), 1.0)
     if weight > 1:
         # A hash and not every n-th event, as sources often take turns.

@@ -81,6 +81,7 @@ def plan(settings: Settings, fields: Fields, partitions: int) -> list[Rollup]:
             max(_FEWEST_ROWS, _ROWS // partitions),
             9 + 2 * sum(categories) + sum(numbers),
             fields.roles is None,
+            each in implied,  # an entity's baselines judge each of its values
         )
         return Rollup(by, [fields.paths.index(path) for path in sorted(by)], layout)
 

@@ -84,3 +84,17 @@ def test_groups_and_values_are_bounded_and_what_is_left_out_is_counted(rng):
     assert dict(header[["item", "weight"]].tolist()) == {items.LEFT_OUT: 2300, items.CROWDED: 1}
     whole = rows[rows["group"] == rows["rollup"].astype(np.uint64) + np.uint64(1)]
     assert (whole["field"] == items.field_id("kind", "category")).sum() == 512 + 32 + 1
+
+
+@pytest.mark.parametrize(("listed", "thin_counted"), [([], 4095), ([{"by": "card"}], 6000)])
+def test_among_very_many_entities_only_the_busy_have_their_numbers_counted(
+    rng, listed, thin_counted
+):
+    minute = np.concatenate([np.arange(1, 6001), np.zeros(60, int)])
+    columns = {"card": lambda n: np.resize(minute, n), "x": rng.random}
+    _, summary = last_bucket(columns, 101, entity="card", rollups=listed, fields={"x": "number"})
+    rows = summary.tallies[summary.tallies["end"] == START + 120]
+    bins = rows[rows["field"] == items.field_id("x", "number")]
+    cards = [summary.names[group].get("card") for group in np.unique(bins["group"]).tolist()]
+    assert 0 in cards
+    assert sum(map(bool, cards)) == thin_counted
