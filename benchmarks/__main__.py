@@ -1,4 +1,4 @@
-"""Time each feature through each interface, beside its fastest peer, and print one table.
+"""Time the main paths, or with --full each feature through each interface, and print one table.
 
 A cell holds our cost, in CPU time an event unless its line says otherwise, and how many times that
 the peer costs. A cell that misses its target is bold.
@@ -32,6 +32,7 @@ PARTS = {
     "kafka-rollups": "benchmarks.kafka.rollups:rows",
     "kafka-footprint": "benchmarks.kafka.footprint:rows",
 }
+ONLY_IN_FULL = "no-avx512", "growth", "decoding", "files"
 WITHOUT_AVX512 = {
     "NUMBA_CPU_NAME": "x86-64-v3",
     "NUMBA_CPU_FEATURES": "",
@@ -83,7 +84,8 @@ def print_quality(name: str, data: Path | None, long: bool) -> None:
     type=click.FloatRange(0, min_open=True),
     help="Multiplies the sizes: 0.1 for a rough look.",
 )
-@click.option("--long", is_flag=True, help="Also streams of 100M events, and H2O.")
+@click.option("--full", is_flag=True, help="Every feature, format and size of batch.")
+@click.option("--long", is_flag=True, help="As --full, with streams of 100M events, and H2O.")
 @click.option(
     "--data",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
@@ -94,15 +96,18 @@ def main(
     seed: int,
     fields: tuple[int, ...],
     scale: float,
+    full: bool,
     long: bool,
     data: Path | None,
 ) -> None:
     os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
-    names = names or (*PARTS, *(QUALITY if data else ()))
+    full |= long
+    usual = [name for name in PARTS if full or name not in ONLY_IN_FULL]
+    names = names or (*usual, *(QUALITY if data else ()))
     parts, quality = ([name for name in names if name in kind] for kind in (PARTS, QUALITY))
     if not data and (wanting := [name for name in quality if QUALITY[name][1]]):
         raise click.UsageError(f"{wanting[0]} needs public data, as in `make bench DATA=FOLDER`")
-    plan = Plan(seed, tuple(sorted(set(fields))) or WIDTHS, scale, long)
+    plan = Plan(seed, tuple(sorted(set(fields))) or WIDTHS, scale, full, long)
     status = print_speed(parts, plan) if parts else 0
     for name in quality:
         print_quality(name, data, long)

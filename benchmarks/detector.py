@@ -56,11 +56,15 @@ def rows(plan: Plan) -> Iterator[Row]:
     held, brief = Length(5, 2000, 20_000).scaled(plan), Length(2, 400, 10_000).scaled(plan)
     for fields in plan.widths:
         for row in _tables("arrays", [DEFAULT], held, fields, plan.seed):
-            yield replace(row, factor=4)
-        yield from _tables("arrays", others, brief, fields, plan.seed)
-        yield _snapshot(fields, plan.seed)
-        yield from _tables("data frames", [DEFAULT], brief, fields, plan.seed)
-        yield from _dicts(Length(3, 2000, 10_000).scaled(plan), fields, plan.seed)
+            if plan.full or row.batch == max(BATCHES):
+                yield replace(row, factor=1 if row.batch == 1 else 4)
+        if plan.full:
+            yield from _tables("arrays", others, brief, fields, plan.seed)
+            yield _snapshot(fields, plan.seed)
+            yield from _tables("data frames", [DEFAULT], brief, fields, plan.seed)
+        for row in _dicts(Length(3, 2000, 10_000).scaled(plan), fields, plan.seed):
+            if plan.full or (row.target and row.feature == DEFAULT):
+                yield row
 
 
 def _tables(

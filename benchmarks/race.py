@@ -26,6 +26,7 @@ class Plan:
     seed: int = 0
     widths: tuple[int, ...] = WIDTHS
     scale: float = 1
+    full: bool = False  # every feature, batch and width, and not only the main lines
     long: bool = False
 
     def count(self, usual: int, least: int = 1) -> int:

@@ -1,11 +1,11 @@
 """What a benchmark measures, and the one table that holds it all."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Literal
 
-WIDTHS = 3, 30, 300
+WIDTHS = 8, 30, 300
 ABOUT_TEN = 12  # times the time, at most, for ten times the work
 LEVEL = 0.8  # the factor by which memory counts as level, as a stream grows
 TENTH = "a tenth of them"  # the peer of such a figure
@@ -64,29 +64,30 @@ def _rounded(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}" if value >= 1 else f"{value:.2g}"
 
 
-def markdown(rows: Iterable[Row]) -> str:
+def markdown(rows: Sequence[Row]) -> str:
     """A line for each interface, feature and batch, and a column for each width."""
     features: dict[tuple[str, str], dict[int | str, dict[int, Row]]] = {}
     for row in rows:
         batches = features.setdefault((row.interface, row.feature), {})
         batches.setdefault(row.batch, {})[row.fields] = row
-    widths = [f"{width} fields" for width in WIDTHS]
+    widths = sorted({*WIDTHS, *(row.fields for row in rows)})
     lines = [
-        ["Interface", "Feature", "Batch", *widths, "Peer", "Target"],
-        ["---", "---", *["---:"] * (1 + len(WIDTHS)), "---", "---"],
+        ["Interface", "Feature", "Batch", *(f"{n} fields" for n in widths), "Peer", "Target"],
+        ["---", "---", *["---:"] * (1 + len(widths)), "---", "---"],
     ]
     interfaces = [interface for interface, _ in features]
     for interface, feature in sorted(features, key=lambda key: interfaces.index(key[0])):
         for place, (batch, cells) in enumerate(features[interface, feature].items()):
             names = ["", ""] if place else [interface, feature]
-            lines.append([*names, f"{batch:,}" if isinstance(batch, int) else batch, *_line(cells)])
+            size = f"{batch:,}" if isinstance(batch, int) else batch
+            lines.append([*names, size, *_line(cells, widths)])
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def _line(cells: Mapping[int, Row]) -> list[str]:
-    rows = [cells[width] for width in sorted(cells, key=WIDTHS.index)]
+def _line(cells: Mapping[int, Row], widths: list[int]) -> list[str]:
+    rows = [cells[width] for width in sorted(cells)]
     peers = " / ".join(name for name, _ in groupby(row.peer for row in rows))
     targets = " / ".join(dict.fromkeys(row.target for row in rows if row.target))
     verdict = "MISSED" if any(row.missed for row in rows) else "met"
-    figures = [str(cells.get(width, "")) for width in WIDTHS]
+    figures = [str(cells.get(width, "")) for width in widths]
     return [*figures, peers, targets and f"{targets}: {verdict}"]

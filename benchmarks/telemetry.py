@@ -20,7 +20,7 @@ from benchmarks.kafka import peers
 from benchmarks.kafka.contenders import broker, our_cost, peer_cost
 from benchmarks.kafka.traffic import STEP, Traffic
 from benchmarks.race import Plan, race
-from benchmarks.table import Row
+from benchmarks.table import WIDTHS, Row
 from benchmarks.telemetry_streams import line_protocol, log_lines, otlp_points, otlp_spans
 from benchmarks.workloads import WARM
 
@@ -134,4 +134,4 @@ def rows(plan: Plan) -> Iterator[Row]:
                 theirs = partial(peer_cost, partial(loop, line), sent)
                 costs = race({"ours": partial(our_cost, sent), line.peer: theirs}, rounds=2)
             ours = costs.pop("ours")
-            yield Row("Kafka", line.feature, 100, 3, ours, costs, factor=line.factor)
+            yield Row("Kafka", line.feature, 100, min(WIDTHS), ours, costs, factor=line.factor)

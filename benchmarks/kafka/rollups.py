@@ -47,6 +47,8 @@ def _busy(plan: Plan, bootstrap: str) -> Iterator[Row]:
         for name, factor in ("the default rollup", 0.9), ("1,000 groups", 0.7):
             feature = f"{name}, {rate:,} events a second"
             yield row(feature, ours=costs[name], peers=without, factor=factor)
+            if not plan.full:
+                continue
             sizes = [len(value) for _, value in traffic.stream.pool]
             of_input = 2 * 60 * rate * sum(sizes) / len(sizes)
             share = 100 * _summary_bytes(traffic, kinds[name], buckets=2) / of_input

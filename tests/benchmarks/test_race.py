@@ -43,7 +43,7 @@ def broken(plan):
     ("words", "status", "line"),
     [
         ("detector --seed 5 --fields 30", 0, "| i | f | 1 |  | 5 MB |  |  | ≤ 5 MB: met |"),
-        ("detector --seed 6 --fields 3", 1, "| i | f | 1 | **6 MB** |  |  |  | ≤ 5 MB: MISSED |"),
+        ("detector --seed 6 --fields 8", 1, "| i | f | 1 | **6 MB** |  |  |  | ≤ 5 MB: MISSED |"),
         ("files detector --seed 1", 3, "| i | f | 1 | 1 MB | 1 MB | 1 MB |  | ≤ 5 MB: met |"),
     ],
 )

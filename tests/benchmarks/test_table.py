@@ -21,7 +21,7 @@ PEERS = {"slow": 9.0, "fast": 4.0}
     ],
 )
 def test_a_target_is_held_against_the_fastest_peer(ours, target, missed):
-    assert Row("i", "f", 1, 3, ours, PEERS, **target).missed is missed
+    assert Row("i", "f", 1, 8, ours, PEERS, **target).missed is missed
 
 
 @pytest.mark.parametrize(
@@ -40,14 +40,14 @@ def test_amounts(value, unit, text):
 
 def test_widths_share_a_line_and_one_miss_marks_it():
     rows = [
-        Row("A", "f", 10_000, 3, 1e-6, {"p": 5e-6, "q": 8e-6}, factor=4),
-        Row("A", "f", 1, 3, 1e-3, {"p": 4e-3}, factor=4),
+        Row("A", "f", 10_000, 8, 1e-6, {"p": 5e-6, "q": 8e-6}, factor=4),
+        Row("A", "f", 1, 8, 1e-3, {"p": 4e-3}, factor=4),
         Row("B", "g", "large", 30, 250, unit="MB"),
         Row("A", "h", "", 30, 9, unit="times", limit=12),
         Row("A", "f", 10_000, 300, 2e-6, {"p": 7e-6, "q": 6e-6}, factor=4),
     ]
     assert markdown(rows).splitlines() == [
-        "| Interface | Feature | Batch | 3 fields | 30 fields | 300 fields | Peer | Target |",
+        "| Interface | Feature | Batch | 8 fields | 30 fields | 300 fields | Peer | Target |",
         "| --- | --- | ---: | ---: | ---: | ---: | --- | --- |",
         "| A | f | 10,000 | 1 µs, 5x |  | **2 µs, 3x** | p / q | ≥ 4x: MISSED |",
         "|  |  | 1 | 1 ms, 4x |  |  | p | ≥ 4x: met |",
