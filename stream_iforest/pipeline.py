@@ -8,6 +8,7 @@ import numpy as np
 
 from stream_iforest.clock import Clock
 from stream_iforest.decode import as_events
+from stream_iforest.decode.columns import pieces
 from stream_iforest.detector import Detector
 from stream_iforest.errors import UserError
 from stream_iforest.keys import NO_KEY, keys_of
@@ -19,7 +20,6 @@ from stream_iforest.summaries import Accept
 from stream_iforest.topic_detector import TopicDetector
 
 MOST_PARTITIONS = 256
-_CELLS = 2**20  # that are dealt at one time
 _ARRAYS = "score", "mean_length", "rarity", "threshold", "flagged"
 
 
@@ -59,6 +59,7 @@ class Pipeline:
         self.topic = TopicDetector(self.settings)
         self._clock, self._first = Clock(), math.nan
         self._offered = self._dealt = 0
+        self._paths: tuple[str, ...] = ()
 
     def process(self, events: Any) -> Result:
         """As `Detector.process`, with `problems`. Offsets count all events that were given."""
@@ -79,7 +80,10 @@ class Pipeline:
         if len(self.detectors) == 1:
             return self.detectors[0].paths
         every = (path for detector in self.detectors for path in detector.paths)
-        return tuple(dict.fromkeys([*every, *filter(None, [self._key])]))
+        paths = tuple(dict.fromkeys([*every, *filter(None, [self._key])]))
+        # The same tuple while it is unchanged, by which a batch knows the cells that it holds.
+        self._paths = self._paths if paths == self._paths else paths
+        return self._paths
 
     @property
     def status(self) -> Status:
@@ -95,21 +99,17 @@ class Pipeline:
         settled = self._clock.advance(events.times, self.settings.alerts.new_normal_after).settled
         if math.isnan(self._first) and (settled >= 0).any():
             self._first = settled[settled >= 0].item(0)
-        results, rows, step = [], [], 1 + _CELLS // max(1, len(self.paths))
-        for start in range(0, max(1, len(events)), step):
-            run = range(len(events))[start : start + step]
-            shared = _SharedCells(events, run, self.paths, self._key)
-            owners = self._owners(shared, len(run))
+        results, rows = [], []
+        for piece in pieces(len(events), len(self.paths)) or [slice(0, 0)]:
+            shared = _SharedCells(events, piece, self.paths, self._key)
+            owners = self._owners(shared, piece.stop - piece.start)
+            refusals = () if piece.start else events.refusals
             for number, detector in enumerate(self.detectors):
-                rows.append(start + np.flatnonzero(owners == number))
-                part = _Selection(shared, rows[-1])
-                refusals = () if start else events.refusals
+                rows.append(piece.start + np.flatnonzero(owners == number))
+                part, time = _Selection(shared, rows[-1]), None
                 part.refusals = [r for r in refusals if r.offset % len(self.detectors) == number]
-                time = (
-                    TopicTime(settled[part.rows], self._first, settled.item(run[-1]))
-                    if run
-                    else None
-                )
+                if len(events):
+                    time = TopicTime(settled[part.rows], self._first, settled.item(piece.stop - 1))
                 results.append(detector.process(part, time=time))
         return _joined(events, results, np.argsort(np.concatenate(rows)))
 
@@ -124,21 +124,26 @@ class Pipeline:
 
 
 class _SharedCells:
-    """Reads each path of a run once for all partitions. The field `key` is the Kafka key."""
+    """Reads each path of a piece once for all partitions. The field `key` is the Kafka key."""
 
-    def __init__(self, events: Events, run: range, paths: tuple[str, ...], key: str | None) -> None:
-        self.events, self.key, self._part = events, key, slice(run.start, run.stop)
-        self._paths, self._cells = paths, events.cells_in(paths, self._part)
+    def __init__(
+        self, events: Events, piece: slice, paths: tuple[str, ...], key: str | None
+    ) -> None:
+        self.events, self.key, self._piece = events, key, piece
+        self._read(paths)
 
     def cells(self, paths: tuple[str, ...], rows: Ints | None = None) -> Cells:
-        paths = tuple(self.key if self.key and path == KAFKA_KEY else path for path in paths)
-        if not {*paths} <= {*self._paths}:
-            self._paths = tuple(dict.fromkeys([*self._paths, *paths]))
-            self._cells = self.events.cells_in(self._paths, self._part)
-        places = {path: place for place, path in enumerate(self._paths)}
-        columns = [places[path] for path in paths]
-        at = slice(None) if rows is None else rows - self._part.start
+        if self.key and KAFKA_KEY in paths:
+            paths = tuple(self.key if path == KAFKA_KEY else path for path in paths)
+        if not self._places.keys() >= {*paths}:
+            self._read(tuple(dict.fromkeys([*self._places, *paths])))
+        columns = [self._places[path] for path in paths]
+        at = slice(None) if rows is None else rows - self._piece.start
         return Cells._make(plane[at].take(columns, axis=1) for plane in self._cells)
+
+    def _read(self, paths: tuple[str, ...]) -> None:
+        self._places = {path: place for place, path in enumerate(paths)}
+        self._cells = self.events.cells_in(paths, self._piece)
 
 
 class _Selection(Events):

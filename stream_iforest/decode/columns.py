@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from stream_iforest.decode.scalars.intrinsics import address_of, float_of, word, word_at
+from stream_iforest.decode.scalars.intrinsics import address_of, float_of, load_word, word
 from stream_iforest.decode.scalars.numbers import integer_code
 from stream_iforest.decode.scalars.shapes import shape_cell
 from stream_iforest.decode.scalars.text import float_cell, text_cell
@@ -19,6 +19,18 @@ from stream_iforest.paths import KAFKA_KEY
 from stream_iforest.records import Bytes, Cells, Codes, Floats, Ints
 
 PREFETCH_CELLS = 2**20  # of 17 bytes each
+_ROWS_IN_LINE = 8  # of a column of floats, in a cache line
+
+
+def piece_size(width: int) -> int:
+    """How many events have their cells read at one time, with this many paths."""
+    return 1 + PREFETCH_CELLS // max(1, width)
+
+
+def pieces(count: int, width: int) -> list[slice]:
+    """Cut `count` events into pieces of `piece_size`."""
+    size = piece_size(width)
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
 
 def paths_to_prefetch(paths: tuple[str, ...], spans: Ints) -> tuple[str, ...]:
@@ -88,11 +100,18 @@ def cells_of_matrix(matrix: Floats, picks: Ints) -> Cells:
 def _fill_from_floats(
     base: int, down: int, across: int, picks: Ints, values: Floats, codes: Codes, kinds: Bytes
 ) -> None:
-    for row in range(len(values)):
-        for column in range(len(picks)):
-            at = base + row * down + picks[column] * across
-            cell = float_cell(float_of(word_at(at, at + 8)) if picks[column] >= 0 else np.nan)
-            values[row, column], codes[row, column], kinds[row, column] = cell
+    """Gathers a few rows at a time, and then goes over them in a loop that is vectorised."""
+    count, width = values.shape
+    flat_values, flat_codes, flat_kinds = values.ravel(), codes.ravel(), kinds.ravel()
+    for first in range(0, count, _ROWS_IN_LINE):
+        rows = range(word(first), word(min(first + _ROWS_IN_LINE, count)))
+        for column in range(width):
+            at, is_there = base + first * down + picks[column] * across, picks[column] >= 0
+            for row in rows:
+                values[row, column] = float_of(load_word(at)) if is_there else np.nan
+                at += down
+        for i in range(rows.start * word(width), rows.stop * word(width)):
+            flat_values[i], flat_codes[i], flat_kinds[i] = float_cell(flat_values[i])
 
 
 @kernel

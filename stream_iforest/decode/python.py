@@ -69,7 +69,7 @@ def _plain_events(
         return _from_objects(source, settings, paths, first_offset)
     if isinstance(source, np.ndarray):
         return _from_array(source, settings, paths, first_offset)
-    if hasattr(source, "columns") and hasattr(source, "__arrow_c_stream__"):
+    if hasattr(source, "__arrow_c_stream__") and hasattr(type(source), "columns"):
         return _from_frame(source, settings, paths, first_offset)
     if hasattr(source, "iloc") and source.index.inferred_type == "string":  # a frame's row
         return _from_objects([source.to_dict()], settings, paths, first_offset)
@@ -193,7 +193,8 @@ def _from_frame(
 ) -> Events:
     import pyarrow as pa
 
-    from stream_iforest.decode.tables import TableEvents, has_scalar_leaves, rows_of
+    from stream_iforest.decode.table_layout import layout_of
+    from stream_iforest.decode.tables import TableEvents, rows_of
 
     if hasattr(frame, "iloc"):
         if settings.time_path in frame.index.names and settings.time_path not in (
@@ -212,6 +213,6 @@ def _from_frame(
         table = pa.table(frame)
         arrays = [column.combine_chunks() for column in table.columns]
         frame = pa.RecordBatch.from_arrays(arrays, table.column_names)
-    if all(map(has_scalar_leaves, frame.schema.types)):
+    if layout_of(frame.schema).has_scalar_leaves:
         return TableEvents(frame, settings, np.arange(first_offset, first_offset + len(frame)))
     return _from_objects(rows_of(frame), settings, paths, first_offset)

@@ -1,16 +1,17 @@
 """The table of fields for a report, and warnings of scored fields that vanish or turn into text."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from stream_iforest.decode.columns import pieces
 from stream_iforest.detector import Detector
 from stream_iforest.fields.inference import Field
-from stream_iforest.offline.files.batches import batch_size
 from stream_iforest.pages import Table, count, name
 from stream_iforest.paths import leaves
-from stream_iforest.records import MISSING, TEXT, UNUSABLE, Bytes, Events
+from stream_iforest.records import MISSING, TEXT, UNUSABLE, Bytes, Events, Flags
 
 MAX_FIELDS, MAX_WARNINGS = 200, 10
 _LONG_RUN = 100  # events in a row; by chance that never happens to a field that half of all have
@@ -49,12 +50,16 @@ class _History:
         self.events = self.usable = self.unusable = 0
         self.run, self.longest = _Run(), _Run()
 
+    def add_usable(self, count: int) -> None:
+        """As `add`, for events that all have a usable value."""
+        self.run = _Run() if self.run.length else self.run
+        self.events += count
+        self.usable += count
+
     def add(
-        self, events: Events, first: int, kinds: Bytes, is_number: bool, known: set[str]
+        self, events: Events, first: int, kinds: Bytes, lacking: Flags, known: set[str]
     ) -> None:
-        """`kinds` are those of the events from `first` on."""
-        unusable = (kinds == UNUSABLE) | ((kinds == TEXT) & is_number)
-        lacking = unusable | (kinds == MISSING)
+        """`kinds` and `lacking` are those of the events from `first` on."""
         starts, stops = (
             np.flatnonzero(np.diff(lacking, prepend=False, append=False)).reshape(-1, 2).T
         )
@@ -72,7 +77,7 @@ class _History:
         self.run = self.run if lacking[-1] else _Run()
         self.events += len(kinds)
         self.usable += len(kinds) - int(np.count_nonzero(lacking))
-        self.unusable += int(np.count_nonzero(unusable))
+        self.unusable += int(np.count_nonzero(lacking & (kinds != MISSING)))
 
 
 class FieldCheck:
@@ -80,22 +85,26 @@ class FieldCheck:
 
     def __init__(self, fields: Sequence[Field] = ()) -> None:
         self._known = {field.path for field in fields}
-        self._histories: dict[str, _History] = {}
+        self._histories: defaultdict[str, _History] = defaultdict(_History)
 
     def add(self, events: Events, paths: tuple[str, ...], fields: Sequence[Field]) -> None:
-        """`paths` are the detector's, whose cells have already been read."""
+        """`paths` are the detector's. A batch of one piece still holds their cells."""
         if not len(events):
             return
         self._known = self._known or set(leaves(events.originals([0])[0]))
         roles = {each.path: each.role for each in fields if each.role and not each.is_empty}
-        step = batch_size(len(paths), 0)
-        for first in range(0, len(events) if roles else 0, step):
-            kinds = events.cells_in(paths, slice(first, first + step)).kinds.T
-            for path, column in zip(paths, kinds, strict=True):
-                if path in roles:
-                    is_number = roles[path] in ("number", "counter")
-                    history = self._histories.setdefault(path, _History())
-                    history.add(events, first, column, is_number, self._known)
+        watched = [(at, self._histories[path]) for at, path in enumerate(paths) if path in roles]
+        is_number = np.array([roles.get(path) in ("number", "counter") for path in paths])
+        for piece in pieces(len(events), len(paths)) if watched else ():
+            kinds = events.cells_in(paths, piece).kinds
+            lacking = (kinds == MISSING) | (kinds == UNUSABLE) | ((kinds == TEXT) & is_number)
+            lacks_any = lacking.any(axis=0).tolist()
+            for at, history in watched:
+                if lacks_any[at]:
+                    column = kinds[:, at].copy(), lacking[:, at].copy()
+                    history.add(events, piece.start, *column, self._known)
+                else:
+                    history.add_usable(len(kinds))
 
     def warnings(self) -> list[str]:
         found, rest = [*self._warnings()], "other fields also lack usable values"

@@ -9,12 +9,12 @@ import numpy as np
 from msgspec.structs import replace
 
 from stream_iforest.decode import Decoder, as_events
+from stream_iforest.decode.columns import piece_size
 from stream_iforest.decode.python import unkeyed
 from stream_iforest.records import Bytes, Events, Ints, Messages
 from stream_iforest.settings.input import InputSettings
 
 BATCH_RECORDS = 16_384
-BATCH_VALUES = 2**20
 BATCH_BYTES = 2**24
 # A message that is an array can hold an event, or a reject, in each of its bytes.
 BATCH_ARRAY_BYTES = 2**17
@@ -32,7 +32,7 @@ class FileBatch(NamedTuple):
 
 def batch_size(values: int, size: int) -> int:
     """How many records make a batch, if each has about this many values and bytes."""
-    return min(BATCH_RECORDS, 1 + BATCH_VALUES // max(1, values), 1 + BATCH_BYTES // max(1, size))
+    return min(BATCH_RECORDS, piece_size(values), 1 + BATCH_BYTES // max(1, size))
 
 
 def row_batch(rows: Any, offset: int, share: float = 0) -> FileBatch:

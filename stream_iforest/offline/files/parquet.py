@@ -8,12 +8,13 @@ from typing import IO, Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from stream_iforest.decode.tables import check_names
+from stream_iforest.decode.table_layout import layout_of
 from stream_iforest.errors import UserError
 from stream_iforest.offline.files.batches import FileBatch, batch_size, row_batch
 from stream_iforest.offline.files.blocks import as_file
 
 _BUFFER_BYTES = 2**16  # for each column; without one, Arrow holds a whole row group
+_BATCHES_A_READ = 4  # each read has a cost for each column
 
 
 def parquet_batches(file: IO[bytes], blocks: Iterator[bytes], offset: int) -> Iterator[FileBatch]:
@@ -25,11 +26,13 @@ def parquet_batches(file: IO[bytes], blocks: Iterator[bytes], offset: int) -> It
             file = copy
         try:
             table = pq.ParquetFile(file, buffer_size=_BUFFER_BYTES, pre_buffer=False)
-            check_names(table.schema_arrow)
-            done, about = 0, table.metadata
-            for rows in table.iter_batches(_batch_size(table)):
-                yield row_batch(rows, offset + done, (done + len(rows)) / about.num_rows)
-                done += len(rows)
+            layout_of(table.schema_arrow).check_names()
+            done, total, size = 0, table.metadata.num_rows, _batch_size(table)
+            for read in table.iter_batches(_BATCHES_A_READ * size):
+                for start in range(0, len(read), size):
+                    rows = read.slice(start, size)
+                    yield row_batch(rows, offset + done, (done + len(rows)) / total)
+                    done += len(rows)
         except pa.ArrowException as error:
             raise UserError(f"not a whole Parquet file: {error}") from None
 

@@ -29,8 +29,11 @@ def passed_columns(events: Events, is_passed: Callable[[str], bool]) -> dict[str
         names = filter(is_passed, events.table.column_names)
         return {name: _from_text(events.table[name]) for name in names}
     if isinstance(events, TableEvents):
-        arrays = events.leaves | _exact_times(events.table)
-        return {path: TypedColumn.of(array) for path, array in arrays.items() if is_passed(path)}
+        leaves, places = events.leaves, enumerate(events.leaves.schema.names)
+        arrays = {path: leaves.column(place) for place, path in places if is_passed(path)}
+        if leaves is not events.table:
+            arrays |= {p: times for p, times in _exact_times(events.table).items() if p in arrays}
+        return {path: TypedColumn.of(array) for path, array in arrays.items()}
     found = leaf_columns(*as_json(events, np.arange(len(events))), is_passed)
     return {path: _from_values(values) for path, values in found.items()}
 

@@ -1,5 +1,6 @@
 """Score a file with a frozen model, on all cores and in bounded memory."""
 
+import functools
 import logging
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
@@ -7,12 +8,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from stream_iforest.decode.columns import pieces
 from stream_iforest.decode.scalars.shapes import source_of
 from stream_iforest.decode.telemetry import IS_COUNTER, SERIES
 from stream_iforest.detector import Detector
 from stream_iforest.errors import UserError, did_you_mean
 from stream_iforest.offline.files import EventSource
-from stream_iforest.offline.files.batches import batch_size
 from stream_iforest.offline.frozen.counts import Counts
 from stream_iforest.offline.frozen.parallel import ordered_map
 from stream_iforest.offline.frozen.passed_columns import passed_columns
@@ -25,6 +26,7 @@ log = logging.getLogger(__name__)
 
 SCORES = ("score", "rarity", "mean_length", "flagged")
 ADDED = ("offset", *SCORES)
+_REMEMBERED_PATHS = 4096
 
 
 def passed_name(name: str, added: Collection[str] = ADDED) -> str:
@@ -45,6 +47,7 @@ def score_file(
     """Add each row to `spool`, with the columns that the model does not score, and `keep`."""
     scored = set(detector.paths) - {*detector.settings.entity_paths, SERIES}
 
+    @functools.lru_cache(_REMEMBERED_PATHS)
     def is_passed(path: str) -> bool:
         return keep_all or path not in scored or is_within(path, keep)
 
@@ -73,9 +76,9 @@ def score_file(
 def _check_fields(events: Events, detector: Detector, name: str) -> None:
     """Raise if the events have none of the model's fields, and warn if they lack some."""
     paths = tuple(p for p in detector.paths if p != IS_COUNTER and not source_of(p)[1])
-    seen, step = np.zeros(len(paths), np.bool_), batch_size(len(paths), 0)
-    for start in range(0, len(events), step):
-        seen |= (events.cells_in(paths, slice(start, start + step)).kinds != MISSING).any(axis=0)
+    seen = np.zeros(len(paths), np.bool_)
+    for piece in pieces(len(events), len(paths)):
+        seen |= (events.cells_in(paths, piece).kinds != MISSING).any(axis=0)
     absent = [path for path, is_seen in zip(paths, seen, strict=True) if not is_seen]
     listed = ", ".join(f"'{printable(path, 200)}'" for path in absent[:5]) + ", ..." * (
         len(absent) > 5
