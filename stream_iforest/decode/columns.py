@@ -49,7 +49,7 @@ def empty_cells(rows: int, columns: int) -> Cells:
     return Cells(np.empty(shape), np.empty(shape, np.uint64), np.empty(shape, np.uint8))
 
 
-def read_only(buffer: Bytes | bytes) -> Bytes:
+def read_only(buffer: Bytes | bytes | bytearray) -> Bytes:
     """A read-only view, as numba would compile a kernel a second time for a writable array."""
     return np.frombuffer(memoryview(buffer).toreadonly(), np.uint8)  # type: ignore[arg-type]
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from stream_iforest.decode.columns import packed, read_only
 from stream_iforest.decode.json.events import JsonEvents
-from stream_iforest.decode.library_formats import decode_with
+from stream_iforest.decode.library_formats import decode_records
 from stream_iforest.decode.merged import merged, take_messages
 from stream_iforest.decode.msgpack.events import decode_msgpack
 from stream_iforest.decode.payload import json_payloads
@@ -38,7 +38,7 @@ class Decoder:
     def _decode(self, messages: Messages, paths: tuple[str, ...]) -> Events:
         settings = self.settings
         if self.schemas:
-            return decode_with(self.schemas.reader(), messages, settings, paths)
+            return decode_records(self.schemas.reader(), messages, settings, paths)
         if settings.format == "msgpack":
             return decode_msgpack(messages, settings, paths)
         if settings.format in FORMATS:
@@ -56,8 +56,10 @@ class Decoder:
 
 def compile_kernels(settings: InputSettings) -> None:
     """Load or compile the kernels that decoding with these settings will call."""
-    plain = InputSettings(format="msgpack" if settings.format == "msgpack" else "json", time=TIME)
     messages = unkeyed(*packed([b"[1]"]), 0)
-    Decoder(plain).decode(messages).cells((KAFKA_KEY,))
+    if settings.format != "msgpack":
+        Decoder(InputSettings(time=TIME)).decode(messages).cells((KAFKA_KEY,))
+    if settings.format in ("msgpack", "avro", "protobuf"):
+        Decoder(InputSettings(format="msgpack", time=TIME)).decode(messages).cells((KAFKA_KEY,))
     if settings.format == "influx":
         decode_telemetry(messages, settings, ())

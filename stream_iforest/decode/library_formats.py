@@ -1,17 +1,21 @@
-"""Formats that a library turns into Python objects, which are then written and read as JSON."""
+"""Formats that a library turns into Python objects, which are written as msgpack or JSON."""
 
 import functools
+import operator
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
+
 from stream_iforest.decode import limits
-from stream_iforest.decode.columns import packed
+from stream_iforest.decode.columns import read_only
 from stream_iforest.decode.json.events import JsonEvents
 from stream_iforest.decode.json.framing import Part, json_parts, limited
 from stream_iforest.decode.limits import Unreadable
-from stream_iforest.decode.merged import Merged
-from stream_iforest.decode.objects import to_json
-from stream_iforest.records import Events, Messages
+from stream_iforest.decode.merged import Merged, merged, take_messages
+from stream_iforest.decode.msgpack.maps import Maps
+from stream_iforest.decode.objects import append_map, to_json
+from stream_iforest.records import Bytes, Events, Ints, Messages
 from stream_iforest.settings.input import InputSettings
 
 Reader = Callable[[bytes], Any]  # gives an event or a list of them, or raises Unreadable
@@ -19,13 +23,27 @@ Reader = Callable[[bytes], Any]  # gives an event or a list of them, or raises U
 # A schema's names can make JSON thousands of times larger than its messages. Past this size, only
 # one chunk of it is held at a time, and a chunk is decoded again when its values are asked for.
 CHUNK_BYTES = 32 * 2**20
+_FEWEST_AS_MAPS = 16  # messages; fewer would not repay the trial of the first
+_LARGEST_MAP = limits.MESSAGE_BYTES // 8  # so that its JSON would be within the limit too
 
 
 def decode_with(
     read: Reader, messages: Messages, settings: InputSettings, paths: tuple[str, ...]
 ) -> Events:
     """The events that `read` finds. A schema id from a record header is put before its value."""
-    return in_chunks(lambda some, hint: _decode_chunk(read, some, settings, hint), messages, paths)
+    return in_chunks(functools.partial(_json_chunk, read, settings), messages, paths)
+
+
+def decode_records(
+    read: Reader, messages: Messages, settings: InputSettings, paths: tuple[str, ...]
+) -> Events:
+    """As `decode_with`, through msgpack, which is written several times as quickly as JSON.
+
+    A message that is no plain map is read a second time, so the first decides for the batch.
+    """
+    if len(messages) < _FEWEST_AS_MAPS or not _maps(read, settings, messages[:1], ()).all_plain:
+        return decode_with(read, messages, settings, paths)
+    return in_chunks(functools.partial(_maps_chunk, read, settings), messages, paths)
 
 
 def in_chunks(
@@ -53,46 +71,74 @@ def in_chunks(
     return Merged(chunks(), chunk_at)
 
 
-def _decode_chunk(
-    read: Reader, messages: Messages, settings: InputSettings, paths: tuple[str, ...]
+def _json_chunk(
+    read: Reader, settings: InputSettings, messages: Messages, paths: tuple[str, ...]
 ) -> tuple[Events, int]:
-    texts, failures = _as_json(read, messages)
-    chunk = messages if len(texts) == len(messages) else messages[: len(texts)]
-    buffer, spans = packed(texts)
-    spans[chunk.values[:, 0] < 0] = -1
+    buffer, spans, failures = _written(read, _append_json, messages)
 
     def parts_of(row: int) -> list[Part]:
         if row in failures:
             raise Unreadable(*failures[row])
-        return json_parts(texts[row])
+        return json_parts(buffer[slice(*spans[row])].tobytes())
 
-    return JsonEvents(chunk, buffer, spans, settings, paths, parts_of), len(texts)
+    return JsonEvents(messages[: len(spans)], buffer, spans, settings, paths, parts_of), len(spans)
 
 
-def _as_json(read: Reader, messages: Messages) -> tuple[list[bytes], dict[int, tuple[str, str]]]:
-    """The JSON of the first messages, up to CHUNK_BYTES; and by row, why some are empty."""
-    texts: list[bytes] = []
+def _maps_chunk(
+    read: Reader, settings: InputSettings, messages: Messages, paths: tuple[str, ...]
+) -> tuple[Events, int]:
+    maps = _maps(read, settings, messages, paths)
+    if maps.all_plain:
+        return maps, len(maps)
+    rest = decode_with(read, take_messages(messages, np.flatnonzero(~maps.plain)), settings, paths)
+    return merged([maps.where(maps.plain), rest]), len(maps)
+
+
+def _maps(
+    read: Reader, settings: InputSettings, messages: Messages, paths: tuple[str, ...]
+) -> Maps:
+    buffer, spans, _ = _written(read, append_map, messages)
+    spans[spans[:, 1] - spans[:, 0] > _LARGEST_MAP] = -1
+    return Maps(messages[: len(spans)], buffer, spans, settings, paths)
+
+
+def _written(
+    read: Reader, write: Callable[[Any, bytearray], None], messages: Messages
+) -> tuple[Bytes, Ints, dict[int, tuple[str, str]]]:
+    """The first messages rewritten, up to CHUNK_BYTES: a buffer, spans, and why some are empty."""
+    starts, ends = messages.values.T
+    too_large = ends - starts > limits.MESSAGE_BYTES
+    values = _cut(messages.buffer, starts, np.where(too_large, starts, ends))
+    if messages.schema_ids is not None and messages.schema_ids.max(initial=-1) >= 0:
+        values = map(operator.add, _cut(messages.buffer, *messages.schema_ids.T), values)
+    out, edges = bytearray(), [0]
     failures = {}  # not the errors, whose tracebacks hold this frame
-    data, size, ids = messages.buffer.data, 0, messages.schema_ids
-    headers = ids.tolist() if ids is not None and ids.max(initial=-1) >= 0 else None
-    for start, end in zip(*messages.values.T.tolist(), strict=True):
+    for value in values:
         try:
-            if end - start > limits.MESSAGE_BYTES:
-                raise Unreadable(*limits.TOO_LARGE)
-            message = data[start:end].tobytes()
-            if headers:
-                message = data[slice(*headers[len(texts)])].tobytes() + message
-            value = read(message) if start >= 0 else None
-            text = to_json(value) if type(value) is not list else _array(value)
-            if len(text) > limits.MESSAGE_BYTES:
-                raise Unreadable(*limits.TOO_LARGE_AS_JSON)
+            write(read(value), out)
         except Unreadable as error:
-            text, failures[len(texts)] = b"", (error.cause, error.reason)
-        texts.append(text)
-        if (size := size + len(text)) > CHUNK_BYTES:
+            failures[len(edges) - 1] = error.cause, error.reason
+        edges.append(size := len(out))
+        if size > CHUNK_BYTES:
             break
-    return texts, failures
+    spans = np.array(edges).repeat(2)[1:-1].reshape(-1, 2)
+    for row in np.flatnonzero(too_large[: len(spans)]).tolist():
+        spans[row], failures[row] = 0, limits.TOO_LARGE
+    spans[starts[: len(spans)] < 0] = -1
+    return read_only(out), spans, failures
 
 
-def _array(events: list[Any]) -> bytes:
-    return b"[%s]" % b",".join(map(to_json, limited(events)))
+def _cut(buffer: Bytes, starts: Ints, ends: Ints) -> Iterator[bytes]:
+    """The bytes of each span. A null span has none."""
+    data, spans = buffer.data, zip(starts.tolist(), ends.tolist(), strict=True)
+    return (data[start:end].tobytes() for start, end in spans)
+
+
+def _append_json(value: Any, out: bytearray) -> None:
+    if type(value) is list:
+        text = b"[%s]" % b",".join(map(to_json, limited(value)))
+    else:
+        text = to_json(value)
+    if len(text) > limits.MESSAGE_BYTES:
+        raise Unreadable(*limits.TOO_LARGE_AS_JSON)
+    out += text

@@ -10,9 +10,11 @@ from stream_iforest.records import Cells, Events, Ints, Messages
 
 
 def take_messages(messages: Messages, rows: Ints) -> Messages:
-    """The messages at some rows, without their schema ids."""
     values, keys = messages.values.take(rows, axis=0), messages.keys.take(rows, axis=0)
-    return Messages(messages.buffer, values, keys, messages.offsets[rows], messages.times[rows])
+    offsets, times, ids = messages.offsets[rows], messages.times[rows], messages.schema_ids
+    return Messages(
+        messages.buffer, values, keys, offsets, times, ids if ids is None else ids[rows]
+    )
 
 
 def merged(parts: Sequence[Events]) -> Events:

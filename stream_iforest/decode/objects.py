@@ -52,6 +52,15 @@ def to_lines(events: list[Any]) -> bytes | None:
         return None
 
 
+def append_map(event: Any, out: bytearray) -> None:
+    """Append an event in msgpack, or nothing if it needs `to_json`."""
+    size = len(out)
+    try:
+        _msgpack.encode_into(event, out, size)
+    except _FAILURES:
+        del out[size:]
+
+
 def to_maps(events: list[Any]) -> list[bytes] | None:
     """Each event in msgpack, which is quicker to write and read than JSON, or None."""
     try:

@@ -133,7 +133,7 @@ def _from_objects(
             buffer, spans = np.frombuffer(maps[0], np.uint8), _one_span(len(maps[0]))
         else:
             buffer, spans = packed(maps)
-        dicts = _Dicts(unkeyed(buffer, spans, first_offset), settings, paths)
+        dicts = _Dicts(unkeyed(buffer, spans, first_offset), buffer, spans, settings, paths)
         if dicts.all_plain:
             dicts.dicts = events
             return dicts

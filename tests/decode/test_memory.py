@@ -104,7 +104,7 @@ def test_cells_cost_only_the_rows_that_are_asked_for(kind):
     assert last.values.tolist() == [[2] * 300]
 
 
-@pytest.mark.parametrize("kind", ["json", "msgpack", "parquet", "csv"])
+@pytest.mark.parametrize("kind", ["json", "msgpack", "table", "csv"])
 def test_cells_in_parts_are_the_cells_of_the_whole(kind, monkeypatch, tmp_path):
     rows, paths = [{"a": at, "b": f"x{at}"} for at in range(9)], ("b", "absent", "a", "$key")
 
@@ -114,7 +114,8 @@ def test_cells_in_parts_are_the_cells_of_the_whole(kind, monkeypatch, tmp_path):
             values = [*map(encode, [rows[0], rows[1:7], None, [rows[7], 5], rows[8]])]
             batch = messages(values, list("vwxyz"))
             return Decoder(input_settings(format=kind)).decode(batch, paths)
-        pq.write_table(pa.Table.from_pylist(rows), tmp_path / "in.parquet")
+        if kind == "table":
+            return as_events(pa.Table.from_pylist(rows), input_settings())
         (tmp_path / "in.csv").write_text("a,b\n" + "".join(f"{at},x{at}\n" for at in range(9)))
         return next(iter(EventSource(str(tmp_path / f"in.{kind}"), input_settings())))(paths)
 

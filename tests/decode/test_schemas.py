@@ -10,6 +10,7 @@ from decimal import Decimal
 from types import SimpleNamespace
 
 import fastavro
+import numpy as np
 import pytest
 from confluent_kafka.schema_registry import (
     Schema,
@@ -24,14 +25,25 @@ from confluent_kafka.serialization import MessageField, SerializationContext
 from google.protobuf.json_format import ParseDict
 from google.protobuf.message_factory import GetMessageClass
 
-from stream_iforest.decode import Decoder
+from stream_iforest.decode import Decoder, library_formats
+from stream_iforest.decode.library_formats import decode_with
 from stream_iforest.decode.limits import Unreadable
+from stream_iforest.decode.msgpack.maps import Maps
 from stream_iforest.decode.schemas.avro import avro_reader
 from stream_iforest.decode.schemas.proto_files import compile_local
 from stream_iforest.errors import ServiceError, UserError
 from stream_iforest.kafka.registry import fetch_schemas
+from stream_iforest.paths import leaves
 from tests.support.certificates import issue
-from tests.support.decoding import assert_cells, decode, everything, input_settings, messages
+from tests.support.decoding import (
+    assert_cells,
+    assert_same_cells,
+    decode,
+    everything,
+    input_settings,
+    messages,
+    places,
+)
 from tests.support.fuzzing import FUZZ_ROUNDS, assert_damage_is_contained, mutated
 from tests.support.parts import free_port
 from tests.support.registry import Registry, real_registry
@@ -371,3 +383,43 @@ def test_a_damaged_count_of_nulls_is_refused_at_once():
     assert read(b"\x04\x00") == [None, None]
     with pytest.raises(Unreadable):
         read(b"\xfe\xff\xff\xff\xff\xff\xff\x7f")
+
+
+@pytest.mark.parametrize("kind", ["avro", "protobuf"])
+@pytest.mark.parametrize("chunk_bytes", [2**25, 20_000])
+def test_records_through_msgpack_equal_those_through_json(
+    registry, protos, rng, monkeypatch, kind, chunk_bytes
+):
+    numbers = [1.5, -0.0, 1e16, 2.0**53 + 2, float("nan"), float("inf")]
+    if kind == "avro":
+        good = [avro_payment(registry, a=a) for a in [*numbers, None, "2", 'é "\n', "NA"]]
+        good.append(avro_payment(registry, t=2**62, tags={"a.b": [], "op": [-1]}))
+    else:
+        rows = [ParseDict(FULL, protos[1]()) for _ in numbers]
+        for row, a in zip(rows, numbers, strict=True):
+            row.a, row.coupon = a, 2**63 - 1
+        serialize = ProtobufSerializer(protos[1], registry.client, BY_TOPIC)
+        good = [serialize(row, CONTEXT) for row in rows]
+    decoder = decoder_for(registry.url, time="t")
+    fetched(decoder, good)
+    values = [*good, None, b"", *mutated(rng, good, 1000), *good]
+    ids = [value[:5] if value and at % 3 == 0 else None for at, value in enumerate(values)]
+    values = [value[5:] if header else value for value, header in zip(values, ids, strict=True)]
+    batch = messages(values, [f"key {at}" for at in range(len(values))], schema_ids=ids)
+    paths = (*leaves(everything(decoder.decode(batch[:1]))[0]), "card", "absent", "$key")
+    assert type(decoder.decode(messages(good * 3), paths)) is Maps
+
+    plain = decode_with(decoder.schemas.reader(), batch, decoder.settings, paths)
+    monkeypatch.setattr(library_formats, "CHUNK_BYTES", chunk_bytes)
+    quick = decoder.decode(batch, paths)
+    assert_same_cells(quick.cells(paths), plain.cells(paths))
+    assert json.dumps(everything(quick)) == json.dumps(everything(plain))
+    np.testing.assert_array_equal(quick.times, plain.times)
+    assert (places(quick), quick.refusals) == (places(plain), plain.refusals)
+    assert (quick.skipped, quick.key(3)) == (plain.skipped, "key 3")
+
+
+def test_a_record_that_holds_itself_is_metered():
+    schema = record("Tree", **{"k" * 200_000: {"type": "array", "items": "Tree"}})
+    with pytest.raises(Unreadable, match="as JSON"):
+        avro_reader(json.dumps(schema), [])(b"\xd0\x0f" + b"\0" * 1001)

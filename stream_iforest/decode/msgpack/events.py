@@ -5,7 +5,6 @@ from typing import Any
 import msgpack
 import msgspec
 import numpy as np
-from msgspec.structs import replace
 
 from stream_iforest.decode import limits
 from stream_iforest.decode.columns import read_only
@@ -23,18 +22,18 @@ from stream_iforest.settings.input import InputSettings
 def decode_msgpack(messages: Messages, settings: InputSettings, paths: tuple[str, ...]) -> Events:
     """The events of msgpack messages. `paths` is a hint, as it is for `Decoder.decode`."""
     buffer, spans = read_only(messages.buffer), np.ascontiguousarray(messages.values)
-    maps = Maps(replace(messages, buffer=buffer, values=spans), settings, paths)
+    maps = Maps(messages, buffer, spans, settings, paths)
     if maps.all_plain:
         return maps
     (item_spans, rows, indexes), unread = split(buffer, spans), ~maps.plain
-    spread = replace(take_messages(messages, rows), buffer=buffer, values=item_spans)
-    items = Maps(spread, settings, paths)
+    items = Maps(take_messages(messages, rows), buffer, item_spans, settings, paths)
     items.indexes = indexes
     unread[rows] = False
     unread[rows[~items.plain]] = True
     parts: list[Events] = [maps.where(maps.plain), items.where(~unread[rows])]
     if unread.any():
         rest = take_messages(messages, np.flatnonzero(unread))
+        rest.schema_ids = None  # msgpack has no schema, whatever a header says
         parts.append(decode_with(read_msgpack, rest, settings, paths))
     return merged(parts)
 

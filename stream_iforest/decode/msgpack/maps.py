@@ -12,7 +12,7 @@ from stream_iforest.decode.msgpack.scan import scan_maps
 from stream_iforest.decode.objects import strict_each
 from stream_iforest.decode.scalars.times import DATE_STYLES
 from stream_iforest.decode.slots import plan
-from stream_iforest.records import Cells, Events, Flags, Floats, Ints, Messages
+from stream_iforest.records import Bytes, Cells, Events, Flags, Floats, Ints, Messages
 from stream_iforest.settings.input import InputSettings
 
 read_map = msgspec.msgpack.Decoder(dict[str, Any], ext_hook=lambda code, data: bytes(data)).decode
@@ -22,9 +22,17 @@ _NO_TIMES = np.empty((0, 2), np.int64), np.empty(0)
 class Maps(Events):
     """One row for each message. Only the rows that are `plain` are events."""
 
-    def __init__(self, messages: Messages, settings: InputSettings, paths: tuple[str, ...]) -> None:
-        """The messages' buffer must be read-only, and their spans contiguous."""
-        self._buffer, self._spans, self._keys = messages.buffer, messages.values, messages.keys
+    def __init__(
+        self,
+        messages: Messages,
+        buffer: Bytes,
+        spans: Ints,
+        settings: InputSettings,
+        paths: tuple[str, ...],
+    ) -> None:
+        """`spans` is contiguous, and has each message's msgpack in the read-only `buffer`."""
+        self._buffer, self._spans = buffer, spans
+        self._key_buffer, self._keys = messages.buffer, messages.keys
         self._prefetched = paths = columns.paths_to_prefetch(paths, self._spans)
         count, time = len(messages.offsets), settings.time_path
         self.offsets, self.times = messages.offsets, messages.times
@@ -49,7 +57,7 @@ class Maps(Events):
 
     def cells(self, paths: tuple[str, ...]) -> Cells:
         if paths is self._prefetched:
-            return columns.fill_keys(self._cells, paths, self._buffer, self._keys)
+            return columns.fill_keys(self._cells, paths, self._key_buffer, self._keys)
         return self.cells_in(paths, slice(None))
 
     def cells_in(self, paths: tuple[str, ...], part: slice) -> Cells:
@@ -57,7 +65,7 @@ class Maps(Events):
             cells = self._cells.part(part)
         else:
             cells = self._scan(self._spans[part], paths, None, _NO_TIMES)[0]
-        return columns.fill_keys(cells, paths, self._buffer, self._keys[part])
+        return columns.fill_keys(cells, paths, self._key_buffer, self._keys[part])
 
     def originals(self, rows: Sequence[int]) -> list[Any]:
         return strict_each(list(self.maps(np.asarray(rows, np.int64))))
@@ -68,7 +76,7 @@ class Maps(Events):
         return (read_map(data[start:end]) for start, end in self._spans[rows].tolist())
 
     def key(self, row: int) -> str | None:
-        return columns.key_at(self._buffer, self._keys[row])
+        return columns.key_at(self._key_buffer, self._keys[row])
 
     def _scan(
         self, spans: Ints, paths: tuple[str, ...], time: str | None, times: tuple[Ints, Floats]

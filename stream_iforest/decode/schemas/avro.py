@@ -8,10 +8,13 @@ import contextlib
 import functools
 import io
 import json
+import sys
 from collections.abc import Callable, Iterator
+from datetime import datetime
 from typing import IO, Any, NamedTuple
 
 import fastavro
+import msgspec
 from fastavro.read import LOGICAL_READERS
 
 from stream_iforest.decode import limits
@@ -41,14 +44,16 @@ def avro_reader(text: str | bytes, references: list[str]) -> Reader:
     usual = _parse([*references, text], meter, every_value=False)
     # Each value that `usual` does not meter takes a byte, so only a long message can have too many.
     thorough = _parse([*references, text], meter, every_value=True)
+    bare = _bare_record(usual)
 
     def read(message: bytes) -> Any:
-        source = io.BytesIO(message)
+        source, size = io.BytesIO(message), len(message)
         try:
-            value = meter.read(
-                source, thorough if len(message) > limits.VALUES_IN_MESSAGE else usual
-            )
-            if source.tell() == len(message):
+            if size > limits.VALUES_IN_MESSAGE:
+                value = meter.read(source, thorough)["event"]
+            else:
+                value = meter.read(source, bare) if bare else meter.read(source, usual)["event"]
+            if source.tell() == size:
                 return value
         except Unreadable:
             raise
@@ -67,7 +72,7 @@ def container_records(file: IO[bytes]) -> Iterator[Record]:
         for block in blocks:
             source = block.bytes_  # type: ignore[attr-defined]
             for _ in range(block.num_records):
-                start, value = source.tell(), meter.read(source, schema)
+                start, value = source.tell(), meter.read(source, schema)["event"]
                 yield Record(value, meter.members, meter.name_bytes + source.tell() - start)
     except Unreadable as error:
         raise UserError(f"a record in it is too large: {error.reason}") from None
@@ -87,8 +92,7 @@ class _Meter:
 
     def read(self, source: IO[bytes], schema: Any) -> Any:
         self.values = self.members = self.name_bytes = 0
-        whole: Any = fastavro.schemaless_reader(source, schema, handle_unicode_errors="replace")
-        return whole["event"]
+        return fastavro.schemaless_reader(source, schema, handle_unicode_errors="replace")
 
 
 def _on_value(value: Any, schema: Any, _: Any) -> Any:
@@ -106,6 +110,7 @@ def _on_value(value: Any, schema: Any, _: Any) -> Any:
     return value
 
 
+# fastavro has one table for the process. Only keys of our own logical type are added to it.
 LOGICAL_READERS.update({f"{kind}-{_METERED}": _on_value for kind in _TYPES})
 
 
@@ -123,6 +128,16 @@ def _parse(texts: list[str | bytes], meter: _Meter, *, every_value: bool) -> Any
         raise UserError(f"not an Avro schema: {error}") from None
 
 
+def _bare_record(whole: Any) -> Any:
+    """If the `event` of a parsed schema is a plain record, a schema that gives it directly.
+
+    The outermost record occurs once, and so needs no meter. Those inside it keep theirs.
+    """
+    event = whole["fields"][0]["type"]
+    is_plain = isinstance(event, dict) and event["type"] == "record" and not event[_METERED][-1]
+    return whole | {"fields": event["fields"]} if is_plain else None
+
+
 def _rewrite(schema: Any, meter: _Meter, every_value: bool, *, is_item: bool = False) -> Any:
     """A schema with its meter, and with only what reading needs.
 
@@ -135,6 +150,7 @@ def _rewrite(schema: Any, meter: _Meter, every_value: bool, *, is_item: bool = F
     kind = "record" if schema["type"] == "error" else schema["type"]
     if kind not in _TYPES:
         return kind  # the name of a type
+    kind = sys.intern(kind)  # fastavro compares it with each type's name, for each value
     kept = {key: schema[key] for key in ("name", "namespace", "size", "symbols") if key in schema}
     name_bytes = max(map(len, schema["symbols"]), default=0) if kind == "enum" else 0
     if kind == "record":
@@ -158,4 +174,9 @@ def _converter(schema: dict[str, Any]) -> Callable[[Any], Any] | None:
     if logical in ("bytes-decimal", "fixed-decimal"):
         return lambda digits: scaled(digits, schema.get("scale", 0))
     convert = None if logical == "string-uuid" else LOGICAL_READERS.get(logical)
-    return (lambda value: convert(value, schema, None)) if convert else None
+    return (lambda value: _plain(convert(value, schema, None))) if convert else None
+
+
+def _plain(value: Any) -> Any:
+    """A moment as the text that JSON has for it. As msgpack it would be an extension type."""
+    return msgspec.to_builtins(value) if type(value) is datetime else value

@@ -129,7 +129,7 @@ def _reader(kind: Any) -> Reader:
 
 @functools.cache
 def _converter(kind: Any) -> Converter:
-    """What turns a parsed message of a type into an object that msgspec can write as JSON."""
+    """What turns a parsed message of a type into an object that msgspec can write."""
     if kind.file.name == "google/protobuf/wrappers.proto":
         return functools.partial(_or_null, operator.attrgetter("value"))
     if kind.full_name in _WELL_KNOWN:
@@ -145,6 +145,8 @@ def _converter(kind: Any) -> Converter:
     special = [each for each in special if any(each[2:])]
 
     def convert(message: Any) -> Any:
+        if not special:
+            return event(*values_of(message))
         values = list(values_of(message))
         for place, name, optional, change in special:
             if optional and not message.HasField(name):
