@@ -75,7 +75,7 @@ def follow(season: Record, history: History, time: float, value: float) -> Band:
     value -= season.origin
     if not (abs(value) < 1e30 and 0 <= time < 2**40):
         return Band(np.nan, np.nan, np.nan, 0.0)
-    at = int(time // BIN_SECONDS)
+    at = int(time) // BIN_SECONDS
     ahead = at - season.bin
     if ahead > 0 or ahead < -BINS or not season.count:
         if season.count and 0 < ahead <= _LONGEST_GAP:
@@ -165,17 +165,23 @@ def _top(two: tuple[float, float], value: float) -> tuple[float, float]:
 def _range(history: History, first: int, last: int) -> tuple[float, float, float]:
     """The least and greatest mean of some bins, and the greatest step, which may straddle a bin."""
     low, high, step, before, earlier = np.inf, -np.inf, 0.0, np.nan, np.nan
-    for at in range(first, last + 1):
-        mean = _mean_at(history, at)
-        low, high = mean if mean < low else low, mean if mean > high else high
-        step = abs(mean - earlier) if abs(mean - earlier) > step else step
-        before, earlier = mean, before
+    for day in range(first // BINS, last // BINS + 1):
+        start, stop = max(first - day * BINS, 0), min(last + 1 - day * BINS, BINS)
+        means = history.means[day % DAYS]
+        for place in range(start, stop if _is_known(history, day) else 0):
+            mean = np.float64(means[np.uint64(place)])
+            low, high = mean if mean < low else low, mean if mean > high else high
+            step = abs(mean - earlier) if abs(mean - earlier) > step else step
+            before, earlier = mean, before
     return low, high, step
 
 
 @inlined
 def _mean_at(history: History, at: int) -> float:
-    day, place = np.uint64(at) // np.uint64(BINS), np.uint64(at) % np.uint64(BINS)
-    row = day % np.uint64(DAYS)
-    known = at >= 0 and history.days[row] == np.int64(day) + 1
-    return np.float64(history.means[row, place]) if known else np.nan
+    day = at // BINS
+    return np.float64(history.means[day % DAYS, at % BINS]) if _is_known(history, day) else np.nan
+
+
+@inlined
+def _is_known(history: History, day: int) -> bool:
+    return bool(day >= 0 and history.days[day % DAYS] == day + 1)
