@@ -13,7 +13,7 @@ from stream_iforest.detector import Detector
 from stream_iforest.errors import UserError
 from stream_iforest.keys import NO_KEY, keys_of
 from stream_iforest.paths import KAFKA_KEY, value_at
-from stream_iforest.records import Cells, Events, Ints, Problem, Result, Status, TopicStatus
+from stream_iforest.records import Cells, Events, Ints, Problem, Result, Status
 from stream_iforest.reporting import TopicTime
 from stream_iforest.settings import Settings
 from stream_iforest.summaries import Accept
@@ -89,10 +89,6 @@ class Pipeline:
     def status(self) -> Status:
         """That of the partition with the most events."""
         return max((detector.status for detector in self.detectors), key=lambda each: each.events)
-
-    @property
-    def topic_status(self) -> TopicStatus:
-        return self.topic.status
 
     def _deal(self, events: Events) -> Result:
         self._offered += len(events) + len(events.refusals) + events.skipped - events.surplus

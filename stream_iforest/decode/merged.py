@@ -11,10 +11,9 @@ from stream_iforest.records import Cells, Events, Ints, Messages
 
 def take_messages(messages: Messages, rows: Ints) -> Messages:
     values, keys = messages.values.take(rows, axis=0), messages.keys.take(rows, axis=0)
-    offsets, times, ids = messages.offsets[rows], messages.times[rows], messages.schema_ids
-    return Messages(
-        messages.buffer, values, keys, offsets, times, ids if ids is None else ids[rows]
-    )
+    offsets, times = messages.offsets[rows], messages.times[rows]
+    ids = None if messages.schema_ids is None else messages.schema_ids[rows]
+    return Messages(messages.buffer, values, keys, offsets, times, ids)
 
 
 def merged(parts: Sequence[Events]) -> Events:

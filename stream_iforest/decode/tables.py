@@ -1,7 +1,6 @@
 """Events that are the rows of an Arrow table: a data frame, or a part of a Parquet file."""
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -77,11 +76,13 @@ def _cells(column_at: Callable[[int], Any], rows: int, sources: Sources) -> Cell
     for pick, column in enumerate(sources.numbers):
         matrix[pick] = _floats(column_at(column))
     cells = columns.cells_of_matrix(matrix.T, sources.picks)
-    has_long = (np.abs(matrix[: len(sources.integers)]) >= 2**53).any(axis=1)
-    for place, column in compress(sources.integers, has_long.tolist()):
+    is_long = np.abs(matrix[: len(sources.integers)]) >= 2**53
+    for pick in np.flatnonzero(is_long.any(axis=1)):
+        place, column = sources.integers[pick]
         columns.mark_long_integers(column_at(column).fill_null(0).to_numpy(), place, cells.codes)
     for place, column in sources.texts:
-        columns.fill_from_texts(*_texts(column_at(column)), place, *cells)
+        buffer, spans = _texts(column_at(column))
+        columns.fill_from_texts(buffer, spans, place, *cells)
     for place, column in sources.shapes:
         columns.fill_shapes(*_texts(column_at(column)), place, cells.codes)
     return cells

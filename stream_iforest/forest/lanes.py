@@ -142,13 +142,6 @@ def add_product(builder: Any, *operands: Any) -> Any:
 
 
 @_operation(like=0)
-def multiply_add(builder: Any, *operands: Any) -> Any:
-    """`factor * other + value` for float32, in one instruction where the processor has it."""
-    vectors = list(_vectors(builder, operands))
-    return _call(builder, f"llvm.fmuladd.v{vectors[0].type.count}f32", vectors[0].type, *vectors)
-
-
-@_operation(like=0)
 def filled(builder: Any, value: Any) -> Any:
     """A float32 or an int32 in every lane."""
     return list(_vectors(builder, [ir.VectorType(value.type, BYTES // 4)(None), value]))[1]

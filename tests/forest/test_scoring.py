@@ -77,6 +77,7 @@ def test_order_in_memory_and_float32_change_nothing(rng):
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="names an x86 processor")
+@pytest.mark.slow
 def test_a_processor_with_narrow_registers_gives_the_same_bits():
     script = """
 import numpy as np

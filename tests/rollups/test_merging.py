@@ -177,4 +177,4 @@ def test_any_batches_with_a_restore_between_give_the_same_problems(partitions, c
         pipeline.topic = TopicDetector.from_bytes(pipeline.topic.to_bytes())
         pipeline.detectors = [Detector.from_bytes(each.to_bytes()) for each in pipeline.detectors]
     assert records == whole
-    assert pipeline.topic_status.judged_until > START + 5000
+    assert pipeline.topic.status.judged_until > START + 5000
