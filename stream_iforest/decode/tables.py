@@ -77,7 +77,7 @@ def _cells(column_at: Callable[[int], Any], rows: int, sources: Sources) -> Cell
         matrix[pick] = _floats(column_at(column))
     cells = columns.cells_of_matrix(matrix.T, sources.picks)
     is_long = np.abs(matrix[: len(sources.integers)]) >= 2**53
-    for pick in np.flatnonzero(is_long.any(axis=1)):
+    for pick in np.flatnonzero(is_long.any(axis=1)).tolist():
         place, column = sources.integers[pick]
         columns.mark_long_integers(column_at(column).fill_null(0).to_numpy(), place, cells.codes)
     for place, column in sources.texts:
