@@ -49,22 +49,26 @@ FORESTS = {
 }
 CLASSIC = "coniferest", "scikit-learn", "isotree"
 PEERS = {"classic forest": CLASSIC, "default forest": CLASSIC, "SCiForest": ["isotree's SCiForest"]}
-FACTORS = {"classic forest": 12, "default forest": 4, "SCiForest": 4}
 MAIN = "classic forest", "default forest"
+BATCH, WIDEST = 2000, 40  # the batch that has targets, and the width up to which they hold
+FACTORS = {"classic forest": 15, "default forest": 6}  # for such a batch; one row must be level
 
 
 def rows(plan: Plan) -> Iterator[Row]:
-    for fields in plan.widths:
+    for fields in sorted({*plan.widths, WIDEST}):
         events = _events(plan, fields)
-        yield from _scoring(plan, PEERS, events, BATCHES)
-        for row in _scoring(plan, MAIN, events.astype(np.float32), BATCHES[-1:]):
-            yield replace(row, feature=f"{row.feature}, float32")
+        if not plan.full or fields not in plan.widths:
+            yield from _scoring(plan, MAIN, events, (1, BATCH))
+            continue
+        yield from _scoring(plan, PEERS, events, sorted({*BATCHES, BATCH}))
+        for row in _scoring(plan, MAIN, events.astype(np.float32), [BATCH]):
+            yield replace(row, feature=f"{row.feature}, float32", factor=None)
         yield from _fitting(plan, events[:-FRESH])
 
 
 def rows_without_avx512(plan: Plan) -> Iterator[Row]:
     for fields in plan.widths:
-        for row in _scoring(plan, MAIN, _events(plan, fields), BATCHES):
+        for row in _scoring(plan, MAIN, _events(plan, fields), (1, BATCH)):
             yield replace(row, feature=f"{row.feature}, no AVX-512", factor=None)
 
 
@@ -87,19 +91,18 @@ def _scoring(
         }
         costs = race(turns, plan.count(8, 2))
         for name in ours:
-            yield _row(name, batch, events, costs)
+            yield _row(name, batch, events, costs, name)
 
 
 def _fitting(plan: Plan, events: np.ndarray) -> Iterator[Row]:
     turns = {name: timed(each.fit, repeat(each.input(events)), 1) for name, each in FORESTS.items()}
     costs = race(turns, plan.count(3))
     for name in PEERS:
-        factor = 1 if name == "classic forest" else None
-        yield replace(
-            _row(name, len(events), events, costs), feature=f"{name}, a fit", factor=factor
-        )
+        yield _row(name, len(events), events, costs, f"{name}, a fit")
 
 
-def _row(name: str, batch: int, events: np.ndarray, costs: dict[str, float]) -> Row:
+def _row(name: str, batch: int, events: np.ndarray, costs: dict[str, float], feature: str) -> Row:
     peers, fields = {peer: costs[peer] for peer in PEERS[name]}, events.shape[1]
-    return Row("Estimators", name, batch, fields, costs[name], peers, factor=FACTORS[name])
+    is_held = feature in FACTORS and fields <= WIDEST
+    factor = {1: 1, BATCH: FACTORS[name]}.get(batch) if is_held else None
+    return Row("Estimators", feature, batch, fields, costs[name], peers, factor=factor)

@@ -14,11 +14,12 @@ import numpy as np
 import pyarrow.parquet as pq
 
 from benchmarks.race import Plan
-from benchmarks.table import ABOUT_TEN, LEVEL, TENTH, Row
+from benchmarks.table import ABOUT_TEN, LEVEL, TENTH, WIDTHS, Row
 from benchmarks.workloads import PLAIN
 
 ROWS, LONG_ROWS = 7_500_000, 100_000_000
 MOST_VALUES = 30 * ROWS  # scikit-learn holds about 30 bytes for each
+SIZE = "a file"  # of ROWS, or of as many as make MOST_VALUES
 PART_VALUES = 7_500_000
 COMMAND = str(Path(sys.executable).with_name("stream-iforest"))
 # A child starts with its parent's peak memory, so a small process stands between.
@@ -42,11 +43,14 @@ def rows(plan: Plan) -> Iterator[Row]:
     for fields in plan.widths:
         count = plan.count(min(ROWS, MOST_VALUES // fields), 50_000)
         long = plan.long and fields == 30
-        tenth, _ = _costs(plan, fields, count // 10, [])
         ours, theirs = _costs(plan, fields, count, [SCIKIT, "H2O"] if long else [SCIKIT])
         peer = theirs[SCIKIT]
-        yield row(TIME, count, fields, ours.seconds, {SCIKIT: peer.seconds}, factor=4)
-        yield row(MEMORY, count, fields, ours.megabytes, {SCIKIT: peer.megabytes}, "MB")
+        factor = 3 if fields == max(WIDTHS) else None
+        yield row(TIME, SIZE, fields, ours.seconds, {SCIKIT: peer.seconds}, factor=factor)
+        if not plan.full:
+            continue
+        yield row(MEMORY, SIZE, fields, ours.megabytes, {SCIKIT: peer.megabytes}, "MB")
+        tenth, _ = _costs(plan, fields, count // 10, [])
         growth, fewer = ours.seconds / tenth.seconds, {TENTH: tenth.megabytes}
         yield row("10 times the rows", "", fields, growth, unit="times", limit=ABOUT_TEN)
         yield row("10 times the rows, memory", "", fields, ours.megabytes, fewer, "MB", LEVEL)

@@ -7,7 +7,6 @@
 True
 """
 
-import math
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -101,16 +100,15 @@ class Forest(Struct, frozen=True, dict=True, eq=False, tag=True):
     def path_length(self, rows: Rows, height_limit: int | None = None) -> Floats:
         """Each row's mean path length. `height_limit` is the 2012 paper's hlim."""
         forest = self.pruned(height_limit)
-        return in_tiles(lambda some: forest.lengths_of(self._columns(some)), rows)
+        return in_tiles(forest._lengths, rows)
 
-    def lengths_of(self, columns: Floats32, missing: float = math.nan) -> Floats:
-        """`path_length` of (columns, events) in the forest's units, with NaN read as `missing`."""
-        means = np.empty(columns.shape[1])
+    def _lengths(self, rows: Rows) -> Floats:
+        columns, means = self._columns(rows), np.empty(len(rows))
         if len(means) < FEWEST_SWEPT or self._program is None:
-            self._walk(columns, missing, means, None)
+            self._walk(columns, means, None)
         else:
             sweep: Callable[..., None] = sweep_planes if self.oblique else sweep_ranks
-            sweep(columns, missing, means, self.trees, self._height, *self._program)
+            sweep(columns, means, self.trees, self._height, *self._program)
         return means
 
     def score(self, mean_lengths: Floats) -> Floats:
@@ -125,7 +123,7 @@ class Forest(Struct, frozen=True, dict=True, eq=False, tag=True):
         A row's contributions sum to `average_length` less its path length.
         """
         shortenings = np.zeros(rows.shape)
-        self._walk(self._columns(rows), math.nan, np.empty(len(rows)), shortenings)
+        self._walk(self._columns(rows), np.empty(len(rows)), shortenings)
         return shortenings
 
     def shares(self, rows: Rows) -> Floats:
@@ -155,11 +153,9 @@ class Forest(Struct, frozen=True, dict=True, eq=False, tag=True):
             raise ValueError(f"expected rows of {len(self.units)} columns, not {rows.shape}")
         return to_columns(rows, self.units)
 
-    def _walk(
-        self, columns: Floats32, missing: float, means: Floats, shortenings: Floats | None
-    ) -> None:
+    def _walk(self, columns: Floats32, means: Floats, shortenings: Floats | None) -> None:
         room = np.empty(2 * len(columns) + self.trees, np.float32)
-        walk(columns, missing, means, room, shortenings, *self._walked)
+        walk(columns, means, room, shortenings, *self._walked)
 
     @cached_property
     def _walked(self) -> tuple[Any, ...]:

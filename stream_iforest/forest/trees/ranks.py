@@ -52,16 +52,15 @@ def rank_splits(columns: Indexes, thresholds: Floats32, width: int) -> tuple[Cut
 
 
 @inlined
-def read_values(source: Floats32, missing: np.float32, values: Floats32) -> None:
+def copy_values(source: Floats32, values: Floats32) -> None:
+    """A loop, as numba takes seconds to compile the assignment of a slice."""
     for lane in range(len(source)):
-        values[lane] = missing if np.isnan(source[lane]) else source[lane]
+        values[lane] = source[lane]
 
 
 @no_alloc
-def fill_ranks(
-    tile: NDArray[Any], columns: Floats32, start: int, missing: np.float32, cuts: Cuts
-) -> None:
-    """Fill `tile` from at most TILE events. A value that stays NaN is TOP in both directions."""
+def fill_ranks(tile: NDArray[Any], columns: Floats32, start: int, cuts: Cuts) -> None:
+    """Fill `tile` from at most TILE events. NaN is TOP in both directions."""
     values, ranks = lanes.on_stack(TILE, columns), lanes.on_stack(TILE, _RANK)
     values.fill(0)
     quarters = (min(TILE, columns.shape[1] - start) + QUARTER - 1) // QUARTER
@@ -69,7 +68,7 @@ def fill_ranks(
     for column in range(len(columns)):
         count = cuts.counts[column]
         if count:
-            read_values(columns[column, start : start + TILE], missing, values)
+            copy_values(columns[column, start : start + TILE], values)
             _search(values, quarters, cuts.values, cuts.starts[column], count, ranks)
         for first in range(0, count, BAND):
             middle = np.int32(first + TOP)

@@ -20,7 +20,7 @@ from stream_iforest.forest.trees.programs import (
     ROOT,
     Steps,
 )
-from stream_iforest.forest.trees.ranks import QUARTER, Cuts, fill_ranks, read_values
+from stream_iforest.forest.trees.ranks import QUARTER, Cuts, copy_values, fill_ranks
 from stream_iforest.forest.units import TILE
 from stream_iforest.kernel import inlined, kernel
 from stream_iforest.records import Floats, Floats32, Ints
@@ -31,7 +31,6 @@ Vectors = NDArray[Any]
 @kernel
 def sweep_ranks(
     columns: Floats32,
-    missing: float,
     means: Floats,
     trees: int,
     height: int,
@@ -40,11 +39,11 @@ def sweep_ranks(
     first_leaves: Ints,
     *cuts: Any,
 ) -> None:
-    """Fill `means` with each event's mean path length. NaN is read as `missing`."""
+    """Fill `means` with each event's mean path length."""
     tile, stack = lanes.allocate(2 * cuts[-1], np.int8), lanes.allocate(height + 1, np.int8)
     found, totals = lanes.allocate(GROUP, np.int8), np.empty(TILE, np.uint64)
     for first in range(0, len(means), TILE):
-        fill_ranks(tile, columns, first, np.float32(missing), Cuts(*cuts))
+        fill_ranks(tile, columns, first, Cuts(*cuts))
         part, place = means[first : first + TILE], 0
         totals.fill(0)
         for group in range(0, trees, GROUP):
@@ -69,9 +68,7 @@ def _add_lengths(found: Vectors, lengths: Indexes, first_leaves: Ints, totals: V
 
 
 @kernel
-def sweep_planes(
-    columns: Floats32, missing: float, means: Floats, trees: int, height: int, steps: Steps
-) -> None:
+def sweep_planes(columns: Floats32, means: Floats, trees: int, height: int, steps: Steps) -> None:
     """As `sweep_ranks`, for a SCiForest."""
     tile, stack = (
         lanes.allocate(2 * len(columns), np.float32),
@@ -82,7 +79,7 @@ def sweep_planes(
     for first in range(0, len(means), QUARTER):
         for column in range(len(columns)):
             both = tile[2 * column * QUARTER :]
-            read_values(columns[column, first : first + QUARTER], np.float32(missing), both)
+            copy_values(columns[column, first : first + QUARTER], both)
             for lane in range(QUARTER):
                 both[QUARTER + lane] = -both[lane]
         part, place = means[first : first + QUARTER], 0

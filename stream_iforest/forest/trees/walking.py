@@ -10,7 +10,6 @@ from stream_iforest.records import Floats, Floats32
 @no_alloc
 def walk(
     events: Floats32,
-    missing: float,
     means: Floats,
     values: Floats32,
     shortenings: Floats | None,
@@ -31,7 +30,7 @@ def walk(
     places = values[2 * len(events) :].view(np.uint32)
     for row in range(len(means)):
         for column in range(len(events)):
-            value = np.float32(missing) if np.isnan(events[column, row]) else events[column, row]
+            value = events[column, row]
             values[2 * column], values[2 * column + 1] = value, -value
         for tree in range(len(roots)):
             places[tree] = roots[tree]
