@@ -15,18 +15,14 @@ def shown(finding: Finding, include: list[str] | None) -> Finding:
     """A copy with only the values that `alerts.include` lets leave. Counts of events may."""
     copy = finding.copy()
     copy["about"] = {
-        path: value if _is_shown(path, include) else None for path, value in copy["about"].items()
+        path: value if is_included(path, include) else None for path, value in copy["about"].items()
     }
-    if finding["measure"] != "count" and not _is_shown(finding["field"], include):
+    if finding["measure"] != "count" and not is_included(finding["field"], include):
         copy.pop("of", None)
         if finding["measure"] != "share":
             copy.pop("value", None)
             copy.pop("expected", None)
     return copy
-
-
-def _is_shown(path: str, include: list[str] | None) -> bool:
-    return include is None or is_within(path, include)
 
 
 def about_group(about: dict[str, Any], sentence: str) -> str:
