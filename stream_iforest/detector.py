@@ -93,7 +93,9 @@ class Detector:
             else:
                 scored = self._score(events, run, timeline.part(run))
                 reporter.count(run, scored.frame.cells)
+                reporter.begin(run, scored.frame)
                 self._report(events, run, scored, writer, reporter)
+                reporter.sample(run.stop)
                 state.admission.pending.append(scored.pending)
                 scores.append(scored.scores)
             position.ordinal += len(run)

@@ -183,16 +183,38 @@ class Reject(TypedDict):
     truncated: NotRequired[bool]
 
 
+Measure = Literal["count", "share", "median", "p95", "value"]
+
+
 class Finding(TypedDict):
     """What is wrong with one measure of one group. `about` is empty for the whole topic."""
 
     about: dict[str, Any]
     field: str
-    measure: Literal["count", "share", "median", "p95", "value"]
+    measure: Measure
     of: NotRequired[Any]
     value: NotRequired[Any]
     expected: NotRequired[list[Any]]
     direction: Literal["high", "low", "new", "rare", "missing", "stuck"]
+
+
+class Trace(TypedDict):
+    """The measure of one of a problem's findings, before and during the problem.
+
+    A point is `[time, value]` or `[time, value, low, high]`. A value of null is a gap in the data.
+    """
+
+    finding: int
+    measure: Literal["count", "share", "median", "p95", "value", "presence"]
+    start: float
+    stretch: float
+    points: list[list[float | None]]
+    every: NotRequired[float]
+    name: NotRequired[str]
+    alike: NotRequired[list[str]]
+    is_series: NotRequired[bool]
+    is_timed: NotRequired[bool]
+    is_momentary: NotRequired[bool]
 
 
 class Problem(TypedDict):
@@ -209,6 +231,7 @@ class Problem(TypedDict):
     findings: list[Finding]
     groups: int
     incidents: list[str]
+    trace: NotRequired[Trace]
     outcome: NotRequired[Literal["recovered", "accepted", "new_normal"]]
     truncated: NotRequired[bool]
 

@@ -8,8 +8,9 @@ import numpy as np
 from stream_iforest.alerts.findings import Diagnosis
 from stream_iforest.alerts.incidents import EVERYONE, OpenIncident
 from stream_iforest.alerts.notes import Described, Place
+from stream_iforest.alerts.ring import Run
 from stream_iforest.alerts.writer import RecordWriter, label_of
-from stream_iforest.frame import Records
+from stream_iforest.frame import Frame, Records
 from stream_iforest.learning.state import State
 from stream_iforest.masking import fingerprint
 from stream_iforest.paths import KAFKA_KEY, is_within, value_at
@@ -93,6 +94,14 @@ class Reporter:
             times = Times(self._events.times[run.start : run.stop], settled)
             state.summarizer.add(rollups, fields, self._events, run, cells, times)
 
+    def begin(self, run: range, frame: Frame) -> None:
+        """Before the alerts of a scored run."""
+        self._run = Run(self._events, run, self._settled, frame, self._state.transforms)
+
+    def sample(self, stop: int) -> None:
+        """Offer the run's events before the row `stop` to the charts."""
+        self._notes += self._state.sampler.advance(self._run, stop - self._run.rows.start)
+
     def alert(
         self,
         row: int,
@@ -101,26 +110,33 @@ class Reporter:
         incident: OpenIncident,
         writer: RecordWriter,
     ) -> None:
-        def labels(paths: list[str]) -> dict[str, Any]:
-            key = self._events.key
-            values = ((p, key(row) if p == KAFKA_KEY else value_at(event, p)) for p in paths)
-            return {p: self._planner.label(p, value) for p, value in values if value is not None}
+        state, transforms = self._state, self._state.transforms
+        if not state.notes.is_due(incident, self._settled.item(row)):
+            return
+        entity_paths = [] if incident.entity == EVERYONE else transforms.entity_paths
+        labels = (self._labels(row, event, each) for each in (entity_paths, transforms.group_paths))
+        described = Described(*writer.describe(diagnosis, event), *labels)
+        note = state.notes.on_alert(incident, diagnosis, self._at(row), described)
+        self.sample(row + 1)
+        state.sampler.attach(note, diagnosis, self._run, self._planner.plan(state)[0])
+        self._notes.append(note)
 
-        def describe() -> Described:
-            transforms = self._state.transforms
-            entity = {} if incident.entity == EVERYONE else labels(transforms.entity_paths)
-            return Described(
-                *writer.describe(diagnosis, event), entity, labels(transforms.group_paths)
-            )
-
-        self._notes.append(self._state.notes.on_alert(incident, diagnosis, self._at(row), describe))
+    def _labels(self, row: int, event: Any, paths: list[str]) -> dict[str, Any]:
+        values = (
+            (p, self._events.key(row) if p == KAFKA_KEY else value_at(event, p)) for p in paths
+        )
+        return {p: self._planner.label(p, value) for p, value in values if value is not None}
 
     def close(self, row: int, incident: OpenIncident) -> None:
         self._notes.append(self._state.notes.on_close(incident, self._at(row)))
 
     def checkpoint(self, row: int, rows: list[Floats]) -> None:
-        if (state := self._state).notes.followed:
-            self._notes += state.notes.on_checkpoint(rows, state.incidents.entities, self._at(row))
+        state, at = self._state, self._at(row)
+        notes = state.notes.on_checkpoint(rows, state.incidents.entities, at)
+        self._notes += notes
+        self._notes += state.sampler.on_checkpoint(
+            notes, state.transforms, at, state.position.ordinal
+        )
 
     def finish(self) -> list[Summary]:
         """One summary, if a bucket has closed or there are notes."""

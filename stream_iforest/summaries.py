@@ -1,5 +1,6 @@
 """The messages that the topic's detector reads: partitions' summaries, and people's commands."""
 
+import logging
 import zlib
 from collections.abc import Iterator
 from typing import Any, Literal
@@ -11,6 +12,8 @@ from msgspec import Struct, field
 from stream_iforest import packing
 from stream_iforest.frame import Records
 from stream_iforest.records import Finding
+
+log = logging.getLogger(__name__)
 
 # One count of a bucket. `rollups/items.py` says what a field's and an item's numbers stand for.
 TALLY = np.dtype(
@@ -25,13 +28,46 @@ TALLY = np.dtype(
 )
 TICK = 60.0  # seconds of event time; a partition sends a summary at least so often
 LONG_IDLE = 60.0  # seconds, after which an idle partition takes the time of the others
+PAST_POINTS = 96  # of a chart, before the fault
+# Ends the key of a record that is no message, but an open problem as it stands, for the dashboard.
+CURRENT_PROBLEM = b"problem"
 _VERSION = 1
 _PIECE_HEADER_BYTES = 32
 _MOST_UNFINISHED = 256  # messages of which only some pieces have come
 
 
+# A time, a value, and the range expected of it. NaN stands for a gap, and for no range.
+Point = tuple[float, float, float, float]
+
+
+class Signal(Struct):
+    """Names one measure of one group of a rollup."""
+
+    rollup: int
+    every: float
+    key: int
+    total: int = 0  # for a share: the key that marks the buckets in which its field was counted
+
+
+class Samples(Struct):
+    """What one of an incident's findings is about, in some events."""
+
+    field: str
+    key: str  # equal in all partitions for the same measure of the same events
+    name: str | None  # of a number; without one, the values say whether an event is like this one
+    alike: list[str]  # the paths in which these events equal the flagged one
+    is_series: bool
+    is_timed: bool  # if not, offsets stand for times
+    share: Signal | None = None  # how often the whole topic has that value
+    is_momentary: bool = False  # the finding's range holds only for its own event
+    points: list[Point] = []  # only the flagged events of a momentary finding have a range
+
+
 class Note(Struct):
-    """The state of one incident: when it opens, now and then while it lasts, and at its end."""
+    """The state of one incident: when it opens, now and then while it lasts, and at its end.
+
+    A note without `alerts` only brings samples.
+    """
 
     incident: str
     place: tuple[int, int]  # the offset and index of the event at which the note was made
@@ -45,6 +81,7 @@ class Note(Struct):
     findings: list[Finding] = field(default_factory=list)  # none if only its state is told
     sentences: list[str] = field(default_factory=list)
     sizes: list[float] = field(default_factory=list)  # as `problems.severity` has them
+    samples: list[Samples] = field(default_factory=list)
     outcome: Literal["recovered", "new_normal"] | None = None
 
 
@@ -127,7 +164,6 @@ class Assembler(Struct):
     """Joins pieces into messages. Those of different writers may come mixed, and repeated."""
 
     unfinished: dict[int, dict[int, bytes]] = field(default_factory=dict)
-    unreadable: int = 0
 
     def add(self, value: bytes) -> Iterator[Message]:
         """Yield the message that this piece completes, if any."""
@@ -143,6 +179,6 @@ class Assembler(Struct):
             data = b"".join(pieces[index] for index in sorted(pieces))
             message: Message = packing.convert(packing.unpack(zlib.decompress(data)), Message)
         except (msgspec.DecodeError, zlib.error):
-            self.unreadable += 1
+            log.warning("a record of the summaries topic cannot be read, and is skipped")
         else:
             yield message

@@ -36,6 +36,7 @@ Item = tuple[float, int, Any]  # a time, _REPORT or _NOTE, and that
 
 class _Report(NamedTuple):
     record: Record  # of `rollups.board.REPORT`
+    rollup: int
     every: float
     within: dict[str, Any]
 
@@ -53,7 +54,7 @@ class TopicDetector:
     def process(self, messages: Iterable[Message]) -> list[Problem]:
         """Take in messages together, and act on what they hold in the order of its event times."""
         state, notes = self._state, []
-        tracker, merger = Tracker(state.problems, self.settings), state.merger
+        tracker, merger = Tracker(state.problems, state.judges, self.settings), state.merger
         for message in messages:
             if isinstance(message, Summary):
                 notes += merger.add(message)
@@ -76,6 +77,7 @@ class TopicDetector:
             for key in state.judges.pop(rollup).alarms():
                 tracker.end(sources.source_of(key), "", "new_normal", merger.time)
         tracker.advance(merger.time)
+        self._trim_histories()
         self._forget_names()
         return tracker.records
 
@@ -90,7 +92,8 @@ class TopicDetector:
             is_told = (reports["end"] > merger.history_until) | (reports["state"] != ONGOING)
             within = self._wider_groups(judge, reports["group"]) if is_told.any() else {}
             for report in reports[is_told]:
-                found = _Report(report, buckets.every, within.get(int(report["group"]), {}))
+                wider = within.get(int(report["group"]), {})
+                found = _Report(report, buckets.rollup, buckets.every, wider)
                 yield float(report["end"]) + wait(buckets.every), _REPORT, found
 
     def _wider_groups(self, judge: Judge, groups: Records) -> dict[int, dict[str, Any]]:
@@ -104,18 +107,24 @@ class TopicDetector:
 
     def _take_reports(self, tracker: Tracker, reports: list[_Report], time: float) -> None:
         names, symptoms = self._state.names, []
-        for report, every, within in reports:
-            is_off = report["state"] == ONGOING
-            if is_off and (new := sources.of_report(report, every, names, within, self.settings)):
+        for report, rollup, every, within in reports:
+            if report["state"] == ONGOING and (
+                new := sources.of_report(report, rollup, every, names, within, self.settings)
+            ):
                 symptoms.append(new)
                 continue
-            source, path = (
-                sources.source_of(int(report["key"])),
-                names.get(int(report["field"]), ""),
-            )
+            source = sources.source_of(int(report["key"]))
+            path = names.get(int(report["field"]), "")
             is_learned = report["state"] == NEW_NORMAL
             tracker.end(source, path, "new_normal" if is_learned else "recovered", time)
         tracker.take_reports(symptoms, time)
+
+    def _trim_histories(self) -> None:
+        state = self._state
+        for problem in state.problems.open:
+            problem.traces.catch_up(state.judges, state.merger.time)
+        for judge in state.judges.values():
+            judge.trim_history()
 
     def _forget_names(self) -> None:
         state = self._state
@@ -131,7 +140,9 @@ class TopicDetector:
     def open_problems(self) -> list[Problem]:
         """A record of each, as it stands."""
         state = self._state
-        return Tracker(state.problems, self.settings).open_records(state.merger.foremost)
+        return Tracker(state.problems, state.judges, self.settings).open_records(
+            state.merger.foremost
+        )
 
     @property
     def status(self) -> TopicStatus:

@@ -2,7 +2,6 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,15 +10,13 @@ from msgspec import Struct, field
 from stream_iforest.alerts.findings import Departure, Diagnosis
 from stream_iforest.alerts.findings import Finding as Evidence
 from stream_iforest.alerts.incidents import EVERYONE, MOST_ENTITIES, OpenIncident
+from stream_iforest.frame import JUMP
 from stream_iforest.problems.problem import LONGEST
 from stream_iforest.problems.severity import CROWD, size_of
 from stream_iforest.records import Codes, Finding, Floats, Reason
 from stream_iforest.summaries import Note
 
-_EACH_ALERT, _NOTE_SECONDS = (
-    5,
-    15.0,
-)  # every one of the first alerts is noted, and then one so often
+_EACH_ALERT, NOTE_SECONDS = 5, 15.0  # each of the first alerts is noted, and then one so often
 _PATIENCE_SECONDS, _PATIENCE_EVENTS, _CHECKPOINT_EVENTS = 90.0, 3, 40
 _MOST_FINDINGS, _TELLING_SHARE = 3, 0.25
 _LATEST = 16  # values that tell whether a measure is off, and the share of them for it...
@@ -59,27 +56,29 @@ class Followed(Struct):
     is_off: bool = False
     is_learned: bool = False  # its incident has closed as the new normal
 
+    @property
+    def is_early(self) -> bool:
+        return self.alerts <= _EACH_ALERT or self.alerts == CROWD
+
 
 class Notes(Struct):
     followed: dict[str, Followed] = field(default_factory=dict)  # by incident
 
-    def on_alert(
-        self,
-        incident: OpenIncident,
-        diagnosis: Diagnosis,
-        at: Place,
-        describe: Callable[[], Described],
-    ) -> Note | None:
+    def is_due(self, incident: OpenIncident, time: float) -> bool:
+        """Count an incident's alert, and tell whether it needs a note."""
         if (own := self.followed.get(incident.id)) is None:
-            own = self.followed[incident.id] = Followed(incident.entity, at.time, at.time, at.time)
-        own.alerts, own.seen = incident.alerts, at.time
-        is_early = own.alerts <= _EACH_ALERT or own.alerts == CROWD
-        if not (is_early or at.time - own.noted >= _NOTE_SECONDS):
-            return None
-        if is_early or not own.departure:
+            own = self.followed[incident.id] = Followed(incident.entity, time, time, time)
+        own.alerts, own.seen = incident.alerts, time
+        return own.is_early or time - own.noted >= NOTE_SECONDS
+
+    def on_alert(
+        self, incident: OpenIncident, diagnosis: Diagnosis, at: Place, described: Described
+    ) -> Note:
+        own = self.followed[incident.id]
+        if own.is_early or not own.departure:
             halfway = diagnosis.halfway
             own.departure = own.departure.or_milder(halfway) if own.departure else halfway
-        note, (sentences, reasons, about, group) = _note(incident.id, own, at), describe()
+        note, (sentences, reasons, about, group) = _note(incident.id, own, at), described
         own.groups = [*own.groups[1 - _LATEST_GROUPS :], group]
         counts = Counter(pair for each in own.groups for pair in each.items())
         note.within = dict(pair for pair, n in counts.items() if n >= _MOST * len(own.groups))
@@ -123,9 +122,15 @@ class Notes(Struct):
             if own.is_learned and (not own.is_off or at.time - own.began > LONGEST):
                 outcome = "new_normal" if own.is_off else "recovered"
                 notes.append(_note(key, self.followed.pop(key), at, outcome))
-            elif own.is_off and at.time - own.noted >= _NOTE_SECONDS:
+            elif own.is_off and at.time - own.noted >= NOTE_SECONDS:
                 notes.append(_note(key, own, at))
         return notes
+
+
+def is_momentary(evidence: Evidence) -> bool:
+    """Whether its range follows from the event itself, or from the values just before it."""
+    is_near_side = evidence.far_side is not None
+    return evidence.is_conditional or evidence.column.context == JUMP or is_near_side
 
 
 def _note(incident: str, own: Followed, at: Place, outcome: Any = None) -> Note:

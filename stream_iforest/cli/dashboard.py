@@ -38,6 +38,7 @@ def command(detectors: "list[Settings]", listen: str, token_file: TextIO | None)
     from stream_iforest.kafka.wire.topics import check_names
     from stream_iforest.observe.dashboard.board import Board
     from stream_iforest.observe.dashboard.server import TOKEN_VARIABLE, serving
+    from stream_iforest.pages.problems import Invocation
 
     for settings in detectors:
         check_names(settings)
@@ -48,7 +49,7 @@ def command(detectors: "list[Settings]", listen: str, token_file: TextIO | None)
         raise UserError(f"{origin} is blank; it needs a token, or leave it out on loopback")
 
     async def serve() -> None:
-        boards = [Board(each.detector_name, _options_for(each)) for each in detectors]
+        boards = [Board(each.detector_name, Invocation(_options_for(each))) for each in detectors]
         watched = list(dict.fromkeys(each.topic for each in detectors))
         title = f"{len(watched)} topics" if watched[3:] else ", ".join(watched)
         async with serving(boards, title, listen, token.strip()) as url:

@@ -1,11 +1,11 @@
 """Which planted faults were caught, judged only by what reached the alert and problem topics."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from stream_iforest.demo.payments import RATE, Payments, PlantedFault, number_of
 from stream_iforest.observe.dashboard.board import Board
 from stream_iforest.observe.metrics import PREFIX, Metrics
+from stream_iforest.pages.problems import Invocation
 from stream_iforest.records import Alert, Problem
 
 BUCKET_SECONDS = 2
@@ -20,9 +20,13 @@ class FaultOutcome(NamedTuple):
 
 class Scoreboard(Board):
     def __init__(
-        self, payments: Payments, metrics: Metrics, detector: str, options: Sequence[str] = ()
+        self,
+        payments: Payments,
+        metrics: Metrics,
+        detector: str,
+        invocation: Invocation | None = None,
     ) -> None:
-        super().__init__(detector, options)
+        super().__init__(detector, invocation)
         self.payments, self.false_alarms = payments, 0
         self._registry, self._labels = metrics.registry, {"detector": detector}
         self._catches: dict[int, str] = {}  # the first summary, by the fault's place in `planted`

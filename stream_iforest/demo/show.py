@@ -3,8 +3,11 @@
 import asyncio
 import contextlib
 import math
+import shutil
 import signal
+import sys
 import time
+from pathlib import Path
 
 from confluent_kafka import Producer
 from rich.console import Console
@@ -20,9 +23,15 @@ from stream_iforest.kafka.wire.connection import connected
 from stream_iforest.kafka.wire.topics import ensure_topics
 from stream_iforest.observe.dashboard.server import serving
 from stream_iforest.observe.metrics import Metrics
+from stream_iforest.pages.problems import Invocation
 from stream_iforest.settings.loading import from_mapping
 
 LAST_ALERTS_SECONDS = 30
+
+
+def _program() -> str:
+    """`make demo` runs from an environment that the user's shell may not have on its PATH."""
+    return shutil.which("stream-iforest", path=Path(sys.executable).parent) or "stream-iforest"
 
 
 class Show:
@@ -44,7 +53,9 @@ class Show:
         options = [f"--set=kafka.bootstrap_servers={address}", f"--set=input.topic={TOPIC}"]
         options += ["--set=input.time=time", "--set=entity=merchant"]
         name = self._settings.detector_name
-        self._board = Scoreboard(self._payments, self._metrics, name, options)
+        self._board = Scoreboard(
+            self._payments, self._metrics, name, Invocation(options, _program())
+        )
         self._live = Live(console=console, auto_refresh=False)
         self._url, self._stage = "", "Starting the detector."
         self._said: set[object] = set()

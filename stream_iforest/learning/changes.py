@@ -6,6 +6,7 @@ from msgspec import structs
 
 from stream_iforest.alerts.incidents import Incidents
 from stream_iforest.alerts.notes import Notes
+from stream_iforest.alerts.sampler import Sampler
 from stream_iforest.alerts.writer import withhold_values
 from stream_iforest.fields.inference import still_scored
 from stream_iforest.learning.budget import Budget
@@ -24,7 +25,7 @@ def adapted(state: State, old: Settings, new: Settings, partition: int, *, refit
     position, discovery = state.position, state.discovery
     if (old.topic, position.partition) != (new.topic, partition):
         position.partition, state.incidents = partition, Incidents()
-        state.summarizer, state.notes = Summarizer(), Notes()
+        state.summarizer, state.notes, state.sampler = Summarizer(), Notes(), Sampler()
     state.transforms.group_paths = group_paths(new)
     state.transforms.__dict__.clear()
     if refit or old.saved() != new.saved():
@@ -56,7 +57,7 @@ def _withhold(state: State, old: Settings, new: Settings, refit: bool) -> None:
     """Take out the event values that the state may no longer hold."""
     include, categories = new.alerts.include, state.categories
     if refit or include != old.alerts.include:
-        state.summarizer = Summarizer()
+        state.summarizer, state.sampler.watches = Summarizer(), {}
         for incident in state.incidents.announced():
             withhold_values(incident, old.entity_paths, include)
     for path, names in categories.names.items():

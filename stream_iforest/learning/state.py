@@ -7,6 +7,7 @@ from msgspec import Struct, field
 
 from stream_iforest.alerts.incidents import Incidents
 from stream_iforest.alerts.notes import Notes
+from stream_iforest.alerts.sampler import Sampler
 from stream_iforest.clock import Clock, Moment
 from stream_iforest.fields.discovery import Discovery, warm_up_size
 from stream_iforest.learning.admission import Admission
@@ -51,6 +52,7 @@ class State(Struct):
     models: Models | None = None  # None during the warm-up
     summarizer: Summarizer = field(default_factory=Summarizer)
     notes: Notes = field(default_factory=Notes)
+    sampler: Sampler = field(default_factory=Sampler)
 
     @classmethod
     def start(cls, settings: Settings, partition: int, partitions: int) -> Self:

@@ -4,6 +4,7 @@ import sys
 from bisect import insort
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 from stream_iforest.pages import name, quantity, sentence, value
@@ -48,10 +49,13 @@ class ReasonCard(NamedTuple):
 
     @classmethod
     def of(cls, reason: Reason) -> Self:
-        show = quantity if reason["direction"] in ("high", "low", "stuck") else value
+        show: Callable[[Any], str] = (
+            quantity if reason["direction"] in ("high", "low", "stuck") else value
+        )
         shown, gauge = show(reason["value"]) if "value" in reason else None, Gauge.of(reason)
         if gauge and isinstance(number := reason["value"], float):  # enough digits to tell it apart
-            shown = spell(number, min(abs(number - bound) for bound in reason["expected"]) / 10)
+            gap = min(abs(number - bound) for bound in reason["expected"]) / 10
+            shown, show = spell(number, gap), partial(spell, gap=gap)
         return cls(
             name(reason["field"]),
             shown,

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from stream_iforest.records import Floats
 
 MAX_TICKS = 8
+_CALENDAR = -6e10, 2.5e11  # about the years 70 to 9900
 _STYLES = "normal", "alarm", "third", "fourth", "muted"
 _TIME_STEPS = {
     "s": ((1, 2, 5, 15, 30), "%H:%M:%S"),
@@ -37,15 +38,15 @@ class Axis(NamedTuple):
         return 100 * (self.transform(np.clip(values, self.low, self.high)) - low) / (high - low)
 
 
-def numbers(low: float, high: float) -> Axis:
+def numbers(low: float, high: float, most_ticks: int = MAX_TICKS) -> Axis:
     """A linear axis with ticks at round numbers.
 
     >>> list(numbers(0.31, 0.74).ticks.values())
     ['0.4', '0.5', '0.6', '0.7']
     """
-    high = high if high > low else low + 1
-    power = 10.0 ** math.floor(math.log10((high - low) / MAX_TICKS))
-    step = next(n * power for n in (1, 2, 5, 10) if high - low <= n * power * MAX_TICKS)
+    high = high if high > low else low + max(1, abs(low) / 10)
+    power = 10.0 ** math.floor(math.log10((high - low) / most_ticks))
+    step = next(n * power for n in (1, 2, 5, 10, 20) if high - low <= n * power * most_ticks)
     ticks = [n * step for n in range(math.ceil(low / step), math.floor(high / step) + 1)]
     return Axis(low, high, {tick: f"{tick:,.12g}" for tick in ticks})
 
@@ -76,9 +77,17 @@ def times(low: float, high: float) -> Axis:
     return numbers(low, high)
 
 
+def is_in_calendar(low: float, high: float) -> bool:
+    return bool(_CALENDAR[0] < low <= high < _CALENDAR[1])
+
+
+def time_label(first: float) -> str:
+    return f"event time (UTC), from {np.datetime64(int(first), 's').astype('M8[D]')}"
+
+
 class Layer(NamedTuple):
     shape: str
-    style: str  # normal, alarm, third, fourth, muted, hole, page or limit
+    style: str  # a colour of style.css
     legend: str
     path: str
 
@@ -89,6 +98,7 @@ class Chart:
     y: Axis
     x_label: str
     layers: list[Layer] = field(default_factory=list)
+    title: str = ""
 
     def bars(self, edges: ArrayLike, heights: ArrayLike, style: str, legend: str) -> None:
         outline = np.concatenate([[0], np.repeat(np.nan_to_num(heights), 2), [0]])
@@ -98,6 +108,37 @@ class Chart:
     def line(self, x: ArrayLike, y: ArrayLike, style: str, legend: str) -> None:
         if points := self._points(x, y):
             self.layers.append(Layer("line", style, legend, "M" + " ".join(points)))
+
+    def curve(self, x: Floats, y: Floats, style: str, legend: str) -> None:
+        """A solid line that breaks where `y` is NaN. A point between two breaks is a dot."""
+        parts = (" ".join(self._points(x[part], y[part])) for part in _unbroken(y))
+        self.layers.append(Layer("curve", style, legend, "".join(f"M{p}h0" for p in parts)))
+
+    def band(self, x: Floats, low: Floats, high: Floats, legend: str) -> None:
+        """The area between two curves. That of one point has the chart's whole width."""
+        if x[0] == x[-1]:
+            x, low, high = np.array([self.x.low, self.x.high]), low[[0, -1]], high[[0, -1]]
+        outlines = (
+            self._points(x[part], low[part]) + self._points(x[part], high[part])[::-1]
+            for part in _unbroken(low + high)
+        )
+        path = "".join(f"M{' '.join(outline)}z" for outline in outlines)
+        self.layers.append(Layer("band", "normal", legend, path))
+
+    def ranges(self, x: Floats, low: Floats, high: Floats, legend: str) -> None:
+        """A vertical bar at each `x` that has a range."""
+        pairs = zip(self._points(x, low), self._points(x, high), strict=False)
+        if path := "".join(f"M{bottom} {top}" for bottom, top in pairs):
+            self.layers.append(Layer("ranges", "normal", legend, path))
+
+    def spans(self, spans: Floats, style: str, legend: str) -> None:
+        """Shades the chart's whole height for each row (start, end)."""
+        edges = self.x.percent(spans).tolist()
+        path = "".join(
+            f"M{start:.2f},0 {start:.2f},100 {end:.2f},100 {end:.2f},0z" for start, end in edges
+        )
+        if path:
+            self.layers.append(Layer("bars", style, legend, path))
 
     def dots(self, x: ArrayLike, y: ArrayLike, style: str, legend: str) -> None:
         if points := self._points(x, y):
@@ -111,6 +152,11 @@ class Chart:
     def _points(self, x: ArrayLike, y: ArrayLike) -> list[str]:
         pairs = zip(self.x.percent(x).tolist(), self.y.percent(y).tolist(), strict=True)
         return [f"{x:.2f},{100 - y:.1f}" for x, y in pairs if not math.isnan(x + y)]
+
+
+def _unbroken(values: Floats) -> list[slice]:
+    edges = np.flatnonzero(np.diff(np.isnan(values), prepend=True, append=True)).tolist()
+    return list(map(slice, edges[::2], edges[1::2]))
 
 
 def histogram(

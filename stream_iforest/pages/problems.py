@@ -5,52 +5,24 @@ import json
 import shlex
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from itertools import islice
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 from stream_iforest.masking import MASK
-from stream_iforest.pages import duration, name, printable, quantity, sentence, value
-from stream_iforest.pages.cards import AlertCard, Gauge, format_expected, format_time
-from stream_iforest.records import Finding, Problem
+from stream_iforest.pages import duration, name, printable, sentence, value
+from stream_iforest.pages.cards import AlertCard, format_time
+from stream_iforest.pages.charts import Chart
+from stream_iforest.pages.findings import FindingCard, format_group
+from stream_iforest.records import Problem
 
-MAX_FINDINGS, MAX_EXAMPLES = 20, 5
+MAX_FINDINGS, MAX_EXAMPLES = 20, 3
 LONGEST_COMMAND = 1000
-_MEASURES = {"median": "median of ", "p95": "95th percentile of "}
 
 
-class FindingCard(NamedTuple):
-    about: str
-    subject: str  # the measure and its field
-    value: str | None  # None where `alerts.include` withholds it
-    expected: str
-    direction: str
-    gauge: Gauge | None
+class Invocation(NamedTuple):
+    """How to run a command so that it reaches the running detector."""
 
-    @classmethod
-    def of(cls, finding: Finding) -> Self:
-        """
-        >>> FindingCard.of({"about": {"service": "search"}, "field": "status", "measure": "share",
-        ...     "of": 500, "value": 0.041, "expected": [0.001, 0.008], "direction": "high"})[:4]
-        ('service=search', 'share of status 500', '4.1%', '0.1% to 0.8%')
-        """
-        subject, show = _MEASURES.get(finding["measure"], "") + name(finding["field"]), _number
-        if finding["measure"] == "share":
-            counted = f" {value(finding['of'])}" if "of" in finding else ""
-            subject, show = f"share of {subject}{counted}", _percentage
-        return cls(
-            format_group(finding["about"]),
-            subject,
-            show(finding["value"]) if "value" in finding else None,
-            format_expected(finding, show),
-            finding["direction"],
-            Gauge.of(finding),
-        )
-
-    @property
-    def text(self) -> str:
-        state = self.direction if self.value is None else f"{self.value} ({self.direction})"
-        usual = f", usually {self.expected}" if self.expected else ""
-        return f"{f'{self.about}: ' if self.about else ''}{self.subject} is {state}{usual}"
+    options: Sequence[str] = ()
+    program: str = "stream-iforest"
 
 
 class Command(NamedTuple):
@@ -71,21 +43,22 @@ class ProblemCard(NamedTuple):
     findings: list[FindingCard]
     affected: list[str]  # the groups that its findings name
     unnamed: int  # how many more groups are affected
+    has_incidents: bool
     examples: list[AlertCard]
     commands: list[Command]
+    chart: Chart | None = None
 
     @classmethod
     def of(
-        cls, record: Problem, alerts: Iterable[AlertCard] = (), options: Sequence[str] | None = None
+        cls, record: Problem, alerts: Iterable[AlertCard] = (), invocation: Invocation | None = None
     ) -> Self:
         """The card of a problem's latest record, with the strangest of its incidents' `alerts`.
 
-        `options` are the arguments that lead a command to the running detector. Without them, as
-        in a backtest, the card has no commands.
+        Without an `invocation`, as in a backtest, it has no commands.
         """
         findings = [FindingCard.of(finding) for finding in record["findings"][:MAX_FINDINGS]]
         affected = list(dict.fromkeys(card.about for card in findings if card.about))
-        examples = heapq.nlargest(MAX_EXAMPLES, alerts, key=lambda a: (bool(a.remark), a.rarity))
+        examples = _examples(record, alerts)
         return cls(
             value(record["id"]),
             value(record["detector"], 250),
@@ -99,8 +72,9 @@ class ProblemCard(NamedTuple):
             findings,
             affected,
             max(0, record["groups"] - len(affected)) if affected else 0,
+            bool(record["incidents"]),
             examples,
-            [] if options is None else _commands(record, examples, options),
+            _commands(record, examples, invocation) if invocation else [],
         )
 
 
@@ -113,12 +87,20 @@ def age(record: Problem) -> float:
         return 0.0
 
 
-def format_group(about: dict[str, Any]) -> str:
-    pairs = ((key, "(withheld)" if item is None else item) for key, item in about.items())
-    return ", ".join(f"{value(key)}={value(item)}" for key, item in islice(pairs, 10))
+def _examples(record: Problem, alerts: Iterable[AlertCard]) -> list[AlertCard]:
+    """Those about the leading finding's field first. An incident may outlast its problem."""
+    leading = [name(finding["field"]) for finding in record["findings"][:1]]
+    end = format_time(record["known_at"]) if record["status"] == "closed" else ""
+
+    def worth(alert: AlertCard) -> tuple[bool, bool, bool, float]:
+        is_within = not end or format_time(record["time"]) <= alert.time <= end
+        is_about = any(reason.field in leading for reason in alert.reasons)
+        return is_within, is_about, bool(alert.remark), alert.rarity
+
+    return heapq.nlargest(MAX_EXAMPLES, alerts, key=worth)
 
 
-def _commands(record: Problem, examples: list[AlertCard], options: Sequence[str]) -> list[Command]:
+def _commands(record: Problem, examples: list[AlertCard], invocation: Invocation) -> list[Command]:
     """The mute is the narrowest that covers every finding. A line that cannot be shown whole,
     exactly as it would run, is left out."""
     groups = [finding["about"] for finding in record["findings"]] or [{}]
@@ -135,25 +117,14 @@ def _commands(record: Problem, examples: list[AlertCard], options: Sequence[str]
     mute = ["mute", "--for=1h", *([f"--field={field}"] if field else [])]
     mute += [f"--about={k}={v if isinstance(v, str) else json.dumps(v)}" for k, v in about.items()]
     purposes = {
-        "This is fine, and so is its like": ["accept", record["id"]],
+        "Accept it, and problems like it": ["accept", record["id"]],
         f"Mute {scope or 'every problem'} for an hour": mute,
     }
     for source in (example.source for example in examples[:1]):
         place = f"{source['topic']}:{source['partition']}:{source['offset']}"
         purposes["Explain its strangest event"] = ["explain", place, f"--index={source['index']}"]
     lines = (
-        Command(purpose, shlex.join(["stream-iforest", *words, *options]))
+        Command(purpose, shlex.join([invocation.program, *words, *invocation.options]))
         for purpose, words in purposes.items()
     )
     return [each for each in lines if printable(each.line, LONGEST_COMMAND) == each.line]
-
-
-def _number(item: Any) -> str:
-    """A measure of a bucket has many digits that mean nothing."""
-    if isinstance(item, float):
-        return value(float(f"{item:.4g}" if abs(item) < 1000 else f"{item:.0f}"))
-    return quantity(item)
-
-
-def _percentage(item: Any) -> str:
-    return f"{100 * item:.3g}%" if type(item) in (int, float) and 0 <= item <= 1 else value(item)

@@ -11,6 +11,7 @@ from stream_iforest.problems import wording
 from stream_iforest.problems.explaining import is_explained
 from stream_iforest.problems.ranking import Ranked, rank
 from stream_iforest.problems.symptoms import Outcome, Symptom, are_related
+from stream_iforest.problems.traces import Traces
 from stream_iforest.records import Problem
 from stream_iforest.settings import Settings
 from stream_iforest.spelling import iso_time
@@ -19,7 +20,7 @@ LONGEST = 86_400  # seconds
 MOST_SYMPTOMS = 1000
 _MOST_FINDINGS, _MOST_INCIDENTS = 10, 50
 # Seconds for which a problem stays open after its last symptom, in case the fault comes back.
-_LONE_HOLD, _HOLD, _FLAPPING_HOLD = 60, 600, 1800
+LONE_HOLD, _HOLD, FLAPPING_HOLD = 60, 600, 1800
 _LONGEST_GAP = 3600
 
 
@@ -30,6 +31,7 @@ class OpenProblem(Struct, eq=False):
     time: float  # as its records state it
     symptoms: dict[str, Symptom] = field(default_factory=dict)  # by source
     incidents: list[str] = field(default_factory=list)
+    traces: Traces = field(default_factory=Traces)
     id: str = ""
     accepted_as: str = ""  # its id when it was accepted
     is_page: bool = False
@@ -63,7 +65,7 @@ class OpenProblem(Struct, eq=False):
 
     def revive(self) -> None:
         if not (math.isnan(self.calm_since) or self._is_lone):
-            self.hold = max(self.hold, _FLAPPING_HOLD)
+            self.hold = max(self.hold, FLAPPING_HOLD)
         self.calm_since, self.is_changed = math.nan, True
 
     def end(self, symptom: Symptom, outcome: Outcome, time: float) -> None:
@@ -73,7 +75,7 @@ class OpenProblem(Struct, eq=False):
                 self.calm_since, self.outcome = time, outcome
 
     def is_over(self, time: float) -> bool:
-        return time - self.calm_since >= (_LONE_HOLD if self._is_lone else self.hold)
+        return time - self.calm_since >= (LONE_HOLD if self._is_lone else self.hold)
 
     def follow(self, earlier: Iterable[Symptom]) -> None:
         """If the same fault ended not long before, wait twice that gap for it to come again."""
@@ -82,7 +84,7 @@ class OpenProblem(Struct, eq=False):
             is_same = (old.field, old.change_of) == (new.field, new.change_of) and not old.is_lone
             gap = self.began - old.ended
             if is_same and are_related(old.group, new.group) and 0 <= gap < _LONGEST_GAP:
-                self.hold = max(self.hold, _FLAPPING_HOLD, 2 * gap)
+                self.hold = max(self.hold, FLAPPING_HOLD, 2 * gap)
 
     def ranked(self, quiet_fields: set[str], explainers: list[Symptom]) -> list[Ranked]:
         """Of its active symptoms."""
@@ -139,7 +141,7 @@ class OpenProblem(Struct, eq=False):
         summary = wording.about_group(findings[0]["about"], lead.sentence)
         if others:
             summary += f" (and {others:,} more group{'s' * (others > 1)})"
-        return Problem(
+        record = Problem(
             id=self.id,
             detector=settings.detector_name,
             status=status,
@@ -152,3 +154,6 @@ class OpenProblem(Struct, eq=False):
             groups=len(groups),
             incidents=list(self.incidents),
         )
+        if trace := self.traces.record([each.symptom for each in ranked], findings):
+            record["trace"] = trace
+        return record

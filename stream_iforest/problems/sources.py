@@ -5,11 +5,11 @@ from typing import Any, Literal
 
 from stream_iforest.frame import Record
 from stream_iforest.problems import severity, wording
-from stream_iforest.problems.symptoms import Symptom
+from stream_iforest.problems.symptoms import Symptom, TraceRef
 from stream_iforest.records import Finding
 from stream_iforest.rollups import items, signals
 from stream_iforest.settings import Settings
-from stream_iforest.summaries import Note
+from stream_iforest.summaries import Note, Signal
 
 _MEASURES: dict[int, Literal["count", "share", "median", "p95"]] = {
     signals.COUNT: "count",
@@ -25,6 +25,7 @@ def source_of(signal: int) -> str:
 
 def of_report(
     report: Record,
+    rollup: int,
     every: float,
     names: Mapping[int, Any],
     within: dict[str, Any],
@@ -58,11 +59,14 @@ def of_report(
         within=within,
         is_new_text=bool(report["is_new"]) and isinstance(finding.get("of"), str),
         is_template=items.is_template(int(report["field"])),
+        trace=TraceRef(source_of(int(report["key"]))),
+        signal=Signal(rollup, every, int(report["key"]), int(report["total"])),
         peak=size,
     )
 
 
 def of_note(note: Note) -> Iterator[Symptom]:
+    traces = {each.field: TraceRef(each.key, each.is_momentary) for each in note.samples}
     for finding, sentence, size in zip(note.findings, note.sentences, note.sizes, strict=True):
         yield Symptom(
             f"{note.incident}:{finding['field']}",
@@ -77,6 +81,7 @@ def of_note(note: Note) -> Iterator[Symptom]:
             alerts=note.alerts,
             strength=note.strength,
             is_series=note.is_series,
+            trace=traces.get(finding["field"], TraceRef()),
             peak=size,
         )
 

@@ -4,13 +4,14 @@ import math
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import combinations
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct, structs
 from msgspec import field as struct_field
 
 from stream_iforest.problems.severity import CROWD
 from stream_iforest.records import Finding
+from stream_iforest.summaries import Signal
 
 Group = frozenset[tuple[str, str]]
 Outcome = Literal["recovered", "accepted", "new_normal"]
@@ -37,6 +38,11 @@ def are_related(one: Group, other: Group) -> bool:
     return one <= other or other <= one
 
 
+class TraceRef(NamedTuple):
+    key: str = ""  # among its problem's traces
+    is_momentary: bool = False
+
+
 class Symptom(Struct, dict=True):
     source: str  # the signal, or the incident and field
     finding: Finding
@@ -56,8 +62,10 @@ class Symptom(Struct, dict=True):
     is_new_text: bool = False  # about a text value that was not seen before
     is_echo: bool = False  # the whole topic's, and left out for good: it sums up several problems
     is_template: bool = False
-    peak: float = 0.0  # its greatest size, with the finding, sentence and change of that time
-    worst: tuple[Finding, str, float] | None = None
+    trace: TraceRef = TraceRef()
+    signal: Signal | None = None
+    peak: float = 0.0  # its greatest size, with the finding, sentence, change and trace of then
+    worst: tuple[Finding, str, float, TraceRef] | None = None
     outcome: Outcome | None = None  # None while it is active
     ended: float = -math.inf
 
@@ -100,26 +108,22 @@ class Symptom(Struct, dict=True):
         self.size += (later.size - self.size) * weight
         self.worst = None if later.size >= self.peak else self.worst or self._state
         self.peak = max(self.peak, later.size)
-        self.finding, self.sentence, self.is_new_text = (
-            later.finding,
-            later.sentence,
-            later.is_new_text,
-        )
-        self.change, self.usual, self.rate = later.change, later.usual, later.rate
+        self.finding, self.sentence, self.change, self.trace = later._state
+        self.is_new_text, self.usual, self.rate = later.is_new_text, later.usual, later.rate
         if self.incident:  # its events may come from more groups than the first did
             self.within = later.within
             self.__dict__.clear()
         self.prolong(later.last, later.quiet_at, later.alerts)
 
     @property
-    def _state(self) -> tuple[Finding, str, float]:
-        return self.finding, self.sentence, self.change
+    def _state(self) -> tuple[Finding, str, float, TraceRef]:
+        return self.finding, self.sentence, self.change, self.trace
 
     def at_its_worst(self) -> "Symptom":
-        finding, sentence, change = self.worst or self._state
+        finding, sentence, change, trace = self.worst or self._state
         finding = {**finding, "about": self.finding["about"]}
         return structs.replace(
-            self, finding=finding, sentence=sentence, change=change, size=self.peak
+            self, finding=finding, sentence=sentence, change=change, trace=trace, size=self.peak
         )
 
     def prolong(self, last: float, quiet_at: float, alerts: int) -> None:

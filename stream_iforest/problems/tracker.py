@@ -6,8 +6,9 @@ a *tick*, once a minute of event time, so that records do not depend on how summ
 
 import math
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
+from typing import Literal
 
 from msgspec import Struct, field
 
@@ -19,6 +20,7 @@ from stream_iforest.problems.ranking import Ranked, leading
 from stream_iforest.problems.symptoms import Outcome, Symptom
 from stream_iforest.problems.turnover import Turnover
 from stream_iforest.records import Problem
+from stream_iforest.rollups.judge import Judge
 from stream_iforest.rollups.plan import last_closed, wait
 from stream_iforest.settings import Settings
 from stream_iforest.settings.base import seconds
@@ -45,8 +47,8 @@ class Problems(Struct):
 class Tracker:
     """Changes `Problems`, and collects the records that this gives."""
 
-    def __init__(self, state: Problems, settings: Settings) -> None:
-        self._state, self._settings = state, settings
+    def __init__(self, state: Problems, judges: Mapping[int, Judge], settings: Settings) -> None:
+        self._state, self._judges, self._settings = state, judges, settings
         self.records: list[Problem] = []
 
     def advance(self, time: float) -> None:
@@ -72,13 +74,18 @@ class Tracker:
             self._review(problem, time)
 
     def take_note(self, note: Note) -> None:
-        for problem in self._place(sources.of_note(note), note.time, note.stated):
+        changed = self._place(sources.of_note(note), note.time, note.stated)
+        for samples in note.samples:
+            source = f"{note.incident}:{samples.field}"
+            if samples.points and (home := self._home_of(source)):
+                home.traces.take(samples, home.symptoms[source], self._judges)
+        for problem in changed:
             size = len(problem.symptoms)
             if not problem.told:
                 self._review(problem, note.stated)
             elif not problem.is_page and (size <= _REVIEWED_AT_ONCE or size.bit_count() == 1):
                 self._review(problem, note.time, tell_reach=False)
-        for problem in () if note.findings else self._state.open:
+        for problem in () if note.findings or not note.alerts else self._state.open:
             for symptom in (s for s in problem.symptoms.values() if s.incident == note.incident):
                 if note.outcome:
                     problem.end(symptom, note.outcome, note.time)
@@ -96,6 +103,7 @@ class Tracker:
                 continue
             if problem := self._home_of(symptom.source) or self._home_for(symptom, time, stated):
                 problem.add(symptom)
+                problem.traces.follow(symptom, self._judges, time)
                 state.budget.follow(symptom)
                 if problem.accepted_as and time - problem.began < _UNFOLDING:
                     state.intent.extend(problem.accepted_as, symptom)
@@ -131,7 +139,7 @@ class Tracker:
     def open_records(self, time: float) -> list[Problem]:
         """A record of each open problem as it stands."""
         return [
-            each.record("updated", self._ranked(each, time) or each.worst(), time, self._settings)
+            self._record(each, "updated", self._ranked(each, time) or each.worst(), time)
             for each in self._state.open
             if each.told
         ]
@@ -215,9 +223,9 @@ class Tracker:
         told = str(zlib.crc32(repr(reach).encode()))
         if not problem.told:
             problem.name(telling[0], self._settings.detector_name)
-            self.records.append(problem.record("open", ranked, time, self._settings))
+            self.records.append(self._record(problem, "open", ranked, time))
         elif before != (problem.is_page, problem.is_muted) or (tell_reach and told != problem.told):
-            self.records.append(problem.record("updated", ranked, time, self._settings))
+            self.records.append(self._record(problem, "updated", ranked, time))
         elif not tell_reach:
             return
         problem.told, problem.is_changed = told, False
@@ -230,8 +238,18 @@ class Tracker:
         """Of all open problems, as the whole topic shows the sum of their faults."""
         return [each for problem in self._state.open for each in problem.explainers(time)]
 
+    def _record(
+        self,
+        problem: OpenProblem,
+        status: Literal["open", "updated", "closed"],
+        ranked: list[Ranked],
+        time: float,
+    ) -> Problem:
+        problem.traces.catch_up(self._judges, time)
+        return problem.record(status, ranked, time, self._settings)
+
     def _tell_end(self, problem: OpenProblem, outcome: Outcome, time: float) -> None:
-        record = problem.record("closed", problem.worst(), time, self._settings)
+        record = self._record(problem, "closed", problem.worst(), time)
         self.records.append({**record, "outcome": outcome})
 
     def _close(self, problem: OpenProblem, outcome: Outcome, time: float) -> None:

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from stream_iforest.paths import KAFKA_KEY, is_within
+from stream_iforest.paths import KAFKA_KEY, is_included
 from stream_iforest.records import Finding
 from stream_iforest.spelling import spell
 

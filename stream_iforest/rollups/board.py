@@ -8,11 +8,10 @@ from stream_iforest.frame import Record, Records
 from stream_iforest.kernel import inlined, no_alloc
 from stream_iforest.keys import Slots, combine, slot_of
 from stream_iforest.records import Flags, Floats32, Ints
-from stream_iforest.rollups.signals import (
-    COUNT,
-    NEW_NORMAL,
-    WARM_UP,
-)
+from stream_iforest.rollups import items
+from stream_iforest.rollups.counting import Layout
+from stream_iforest.rollups.signals import CATEGORY, COUNT, NEW_NORMAL, SHARE, WARM_UP
+from stream_iforest.summaries import Signal
 from stream_iforest.transforms import seasons
 from stream_iforest.transforms.seasons import Band, History
 
@@ -24,12 +23,13 @@ STEP = np.dtype(
 )
 REPORT = np.dtype(
     [(name, "f8") for name in ("end", "since", "value", "low", "high", "usual", "events")]
-    + [(name, "u8") for name in ("key", "group", "item")]
+    + [(name, "u8") for name in ("key", "total", "group", "item")]
     + [(name, "i8") for name in ("field", "kind", "side", "state", "is_new")]
 )
 PROGRESS = np.dtype(
     [
         ("began", "f8"),  # the end of the first bucket
+        ("end", "f8"),  # of the bucket that is being judged
         ("newcomer", "f8"),  # the rate of the busiest young group
         ("events", "f8"),  # the usual rate of the group that is being judged
         ("alarms", "f8"),  # separate ones in about the last day, and the time of the latest
@@ -38,6 +38,7 @@ PROGRESS = np.dtype(
         ("filled", "i8"),  # with events
         ("left_out", "i8"),
         ("reports", "i8"),
+        ("points", "i8"),
     ]
 )
 
@@ -56,6 +57,7 @@ class Board(NamedTuple):
     owners: Ints  # of each season, counted from 1
     progress: Records
     reports: Records
+    points: Records  # for the history
     every: float
     budget: float  # false alarms a day
 
@@ -72,11 +74,10 @@ def add_report(board: Board, end: float, slot: int, state: int, low: float, high
     signal, report = board.signals[slot], board.reports[board.progress[0].reports]
     report.end, report.since, report.state = end, signal.since, state
     report.value, report.low, report.high, report.side = signal.value, low, high, signal.side
-    report.key, report.group, report.item = (
-        _key(signal, signal.kind, signal.item),
-        signal.group,
-        signal.item,
-    )
+    report.key, report.group = _key(signal, signal.kind, signal.item), signal.group
+    report.item, report.total = signal.item, 0
+    if signal.kind == SHARE:
+        report.total = _key(signal, CATEGORY, items.OTHER)
     report.field, report.kind, report.is_new = signal.field, signal.kind, signal.is_new
     report.usual, report.events = (
         signal.level,
@@ -87,8 +88,50 @@ def add_report(board: Board, end: float, slot: int, state: int, low: float, high
 
 
 @inlined
+def add_point(board: Board, end: float, slot: int, value: float, buckets: int) -> None:
+    """Put a signal's value into the history. Judging it adds its usual range."""
+    signal = board.signals[slot]
+    _add_point(board, end, _key(signal, signal.kind, signal.item), value, buckets)
+
+
+@inlined
+def add_total(board: Board, end: float, slot: int) -> None:
+    """Mark in the history that a field's values were counted."""
+    _add_point(board, end, _key(board.signals[slot], CATEGORY, items.OTHER), 0.0, 1)
+
+
+@inlined
+def _add_point(board: Board, end: float, key: np.uint64, value: float, buckets: int) -> None:
+    progress = board.progress[0]
+    point = board.points[progress.points]
+    point.key, point.judged, point.filled = key, progress.end, progress.filled
+    point.value, point.low, point.high = value, np.nan, np.nan
+    point.buckets, point.lag = min(buckets, NEVER), end < progress.end
+    progress.points += 1
+
+
+def share_signal(layout: Layout, column: int, code: int | None) -> Signal:
+    """For the share of a column's value, or of its absence, in the whole topic's rollup."""
+    field = layout.fields.item(column)
+    keys = _share_keys(layout.rollup + 1, field, np.uint64(code or 0), code is None)
+    return Signal(layout.rollup, layout.every, *keys)
+
+
+@no_alloc
+def _share_keys(group: int, field: int, code: np.uint64, is_absent: bool) -> tuple[Any, Any]:
+    item = items.ABSENT if is_absent else combine(np.uint64(field), code)
+    whole = np.uint64(group)
+    return _key_of(whole, field, SHARE, item), _key_of(whole, field, CATEGORY, items.OTHER)
+
+
+@inlined
 def _key(row: Record, kind: int, item: np.uint64) -> np.uint64:
-    return combine(combine(row.group, np.uint64(row.field) * np.uint64(8) + np.uint64(kind)), item)
+    return _key_of(row.group, row.field, kind, item)
+
+
+@inlined
+def _key_of(group: np.uint64, field: int, kind: int, item: np.uint64) -> np.uint64:
+    return combine(combine(group, np.uint64(field) * np.uint64(8) + np.uint64(kind)), item)
 
 
 @no_alloc

@@ -1,6 +1,7 @@
 """The signals of one rollup: merged buckets in; reports of those that are off out."""
 
 import math
+from bisect import bisect_right
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from stream_iforest.kernel import kernel
 from stream_iforest.keys import KeyTable, grown
 from stream_iforest.records import Floats, Floats32, Ints
 from stream_iforest.rollups.board import PROGRESS, REPORT, STEP, Board
+from stream_iforest.rollups.history import POINT, recent
 from stream_iforest.rollups.judging import judge_steps
 from stream_iforest.rollups.merging import Buckets
 from stream_iforest.rollups.signals import COUNT, SHARE, SIGNAL, WARM_UP
@@ -41,6 +43,7 @@ class Judge(Struct):
     days: Ints = _for_seasons(np.int64, DAYS)
     owners: Ints = _for_seasons(np.int64)
     progress: Records = field(default_factory=lambda: np.zeros(1, PROGRESS))
+    history: Records = _none(POINT)
     merged: float = math.nan  # the ends of the last bucket that was given, judged, and had events
     judged: float = math.nan
     filled: float = math.nan
@@ -48,20 +51,30 @@ class Judge(Struct):
     def judge(self, buckets: Buckets, budget: float, zone: str) -> Records:
         """Reports in the order of their buckets. `budget` is in false alarms a day."""
         steps, at, reports = self._steps(buckets, zone), 0, [np.zeros(0, REPORT)]
+        # Time may have been set back.
+        history = [self.history[: bisect_right(self.history["judged"], buckets.start)]]
         while at < len(steps):
             rows = int(steps["stop"][at] - steps["start"][at])
             slots = self.table.with_room(3 * rows)
             for name in ("signals", "due", "parents"):
                 setattr(self, name, grown(getattr(self, name), len(slots.keys)))
+            room = 4096 + 2 * (len(self.table) + 3 * rows)
             board = Board(
                 slots, self.signals, self.due, self.parents, np.zeros(len(self.due), np.bool_),
                 self.seasons, self.means, self.days, self.owners, self.progress,
-                np.empty(4096 + 2 * (len(self.table) + 3 * rows), REPORT), buckets.every, budget,
+                np.empty(room, REPORT), np.empty(room, POINT), buckets.every, budget,
             )  # fmt: skip
             at = judge_steps(board, buckets.tallies, steps, at)
             reports.append(board.reports[: self.progress["reports"][0]].copy())
-            self.progress["reports"] = 0
+            history.append(board.points[: self.progress["points"][0]].copy())
+            self.progress["reports"] = self.progress["points"] = 0
+        self.history = np.concatenate(history)
         return np.concatenate(reports)
+
+    def trim_history(self) -> None:
+        """Once the problems have what they need of the latest buckets."""
+        kept = recent(self.history)
+        self.history = kept.copy() if 2 * len(kept) < len(self.history) else kept
 
     def constants(self, groups: Records) -> list[tuple[int, int, int]]:
         """The group, field and item of each value that nearly all of these groups' events have."""

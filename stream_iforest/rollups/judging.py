@@ -9,7 +9,9 @@ from stream_iforest.rollups.board import (
     NEVER,
     Board,
     Bucket,
+    add_point,
     add_report,
+    add_total,
     forget,
     season_of,
     slot_for,
@@ -44,9 +46,11 @@ def judge_steps(board: Board, tallies: Records, steps: Records, at: int) -> int:
         needed = used + 3 * len(rows)
         if progress.reports + 2 * needed > len(board.reports):
             return number
+        if progress.points + 2 * needed > len(board.points):
+            return number
         if min(needed, board.slots.capacity) > len(board.signals):
             return number
-        progress.began = progress.began or step.end
+        progress.began, progress.end = progress.began or step.end, step.end
         progress.filled += len(rows) > 0
         bucket = Bucket(step.end, step.local, _threshold(board, step.end), step.buckets == 0)
         board.touched[:used] = False
@@ -150,6 +154,7 @@ def _judge_number(board: Board, bucket: Bucket, rows: Records, effect: float) ->
         tail = measures.tail_of(signal)
         value = histograms.quantile(bins, 1 - tail, 0.0, 0.0)
         season = season_of(board, bucket, slot, value, trials >= _BUSY)
+        add_point(board, bucket.end, slot, value, 1)
         if signal.buckets >= WARM_UP and signal.weight * tail >= _FEWEST_VALUES:
             _judge(
                 board, bucket, slot, measures.observe_quantile(signal, bins, value, trials, season)
@@ -167,6 +172,7 @@ def _judge_shares(
     """The shares of the items in `rows` among `every_row`. Those of absent items come later."""
     parent = board.signals[total]
     parent.trials = histograms.total(every_row) / effect
+    add_total(board, bucket.end, total)
     for row in rows:
         slot = slot_for(board, bucket, row, SHARE, row.item)
         signal = board.signals[slot]
@@ -207,6 +213,7 @@ def _judge_count(
 ) -> None:
     signal = board.signals[slot]
     season = season_of(board, bucket, slot, events / buckets, signal.level >= 1)
+    add_point(board, bucket.end, slot, events / buckets, buckets)
     if signal.buckets >= WARM_UP:
         _judge(
             board,
@@ -227,6 +234,7 @@ def _judge_count(
 def _judge_share(board: Board, bucket: Bucket, slot: int, hits: float, trials: float) -> None:
     signal = board.signals[slot]
     season = season_of(board, bucket, slot, hits / trials, hits >= 1 and trials >= _BUSY)
+    add_point(board, bucket.end, slot, hits / trials, 1)
     if signal.buckets >= WARM_UP:
         _judge(board, bucket, slot, measures.observe_share(signal, hits, trials, season))
     if not (signal.alarm or signals.is_suspect(signal)):
@@ -237,6 +245,8 @@ def _judge_share(board: Board, bucket: Bucket, slot: int, hits: float, trials: f
 @no_alloc
 def _judge(board: Board, bucket: Bucket, slot: int, seen: Observation) -> None:
     signal, progress = board.signals[slot], board.progress[0]
+    point = board.points[progress.points - 1]
+    point.low, point.high = seen.low.bound, seen.high.bound
     span = board.every * (seen.trials if signal.kind == COUNT else 1)
     state = signals.judge(signal, seen, bucket.end - span, bucket.end, bucket.threshold)
     board.due[slot] = progress.buckets + _UNSEEN if state == ONGOING else NEVER

@@ -41,6 +41,7 @@ def read(body: Old) -> dict[str, New]:
         "incidents": _incidents(state, axis),
         "summarizer": _no_buckets(),
         "notes": {"followed": {}},
+        "sampler": {"ring": None, "watches": {}},
     }
     data["budget"]["since"] -= axis.start
     sections = {name: {"version": 1, "data": each} for name, each in data.items()}

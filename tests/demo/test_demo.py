@@ -9,6 +9,7 @@ import sys
 import urllib.request
 from types import SimpleNamespace
 
+import pytest
 from confluent_kafka import Producer, TopicPartition
 
 from stream_iforest.demo.payments import HISTORY, RATE, Payments
@@ -39,6 +40,7 @@ def read_until(process, pattern):
     raise AssertionError("".join(lines))
 
 
+@pytest.mark.slow
 def test_it_catches_its_faults_and_serves_them_though_the_usual_port_is_taken():
     with contextlib.ExitStack() as stack:
         with contextlib.suppress(OSError):  # taken already
@@ -58,6 +60,7 @@ def test_it_catches_its_faults_and_serves_them_though_the_usual_port_is_taken():
     )
 
 
+@pytest.mark.slow
 def test_a_first_start_says_that_it_compiles_and_ctrl_c_ends_it_even_then(tmp_path):
     with demo(NUMBA_CACHE_DIR=str(tmp_path)) as process:
         read_until(process, "compiling kernels. A first start")

@@ -11,7 +11,7 @@ from stream_iforest.topic_detector import TopicDetector
 from tests.support.stored_states import FOLLOWING, STATES, expected, stored
 
 VERSIONS = pytest.mark.parametrize("version", range(1, snapshot.VERSION + 1))
-SINCE_VERSION_2 = "summarizer", "notes"
+SINCE_VERSION_2 = "summarizer", "notes", "sampler"
 SECTIONS = [
     (version, name)
     for version in range(1, snapshot.VERSION + 1)
@@ -127,6 +127,7 @@ def check_summaries(read):
     counts = summary.tallies[(summary.tallies["field"] == 0) & (summary.tallies["item"] == 0)]
     assert counts["weight"].tolist() == [30]
     assert summary.notes[0].strength > 10
+    assert min(time for time, *_ in summary.notes[0].samples[0].points) < result.times.min()
 
 
 def test_a_stored_state_keeps_its_open_buckets_and_notes():

@@ -9,6 +9,7 @@ from stream_iforest.kafka.wire.connection import connected
 from stream_iforest.settings.loading import from_mapping
 from tests.kafka.commands import invoke
 from tests.kafka.streams import readings
+from tests.support.commands import run_in_process
 from tests.support.topics import Topic
 
 
@@ -104,7 +105,7 @@ def test_explain_is_exact_from_a_snapshot_and_otherwise_says_it_is_not(kafka, sc
 def test_explain_a_row_of_a_file(tmp_path, row, status, texts):
     lines = [json.dumps(event).replace('"ms"', '"ms\\u001b[2J"') for event in readings(1600)]
     (tmp_path / "events.jsonl").write_text("\n".join([*lines, "{oops"]))
-    done = invoke("explain", None, f"{tmp_path / 'events.jsonl'}:{row}")
+    done = run_in_process("explain", f"{tmp_path / 'events.jsonl'}:{row}", "--set=input.time=at")
     assert done.returncode == status
     assert all(text in done.stdout + done.stderr for text in texts), done.stdout + done.stderr
     assert "\x1b" not in done.stdout
@@ -116,6 +117,7 @@ def test_explain_says_when_a_message_holds_several_events(tmp_path):
     lines = map(json.dumps, [pairs[0][0], *pairs])
     (tmp_path / "events.jsonl").write_text("\n".join(lines))
     where = f"{tmp_path / 'events.jsonl'}:701"
-    first, second = (invoke("explain", None, where, f"--index={i}").stdout for i in (0, 1))
+    explain = "explain", where, "--set=input.time=at"
+    first, second = (run_in_process(*explain, f"--index={i}").stdout for i in (0, 1))
     assert first.startswith("Index 0 of a message with 2 events; see --index.\nNot flagged")
     assert "ms is 9,000" in second

@@ -54,7 +54,7 @@ def test_alerts_and_incidents_change_nothing_that_is_learned(rng, monkeypatch):
         )
         result = detector.process(events)
         body = snapshot.unseal(detector.to_bytes())
-        del body["incidents"], body["notes"]
+        del body["incidents"], body["notes"], body["sampler"]
         return len(result.alerts), result.rarity.tobytes(), snapshot.seal(body)
 
     events = shop(rng, 4000)

@@ -35,7 +35,7 @@ def test_pages_come_first_and_muted_problems_last():
 def test_a_problem_shows_the_strangest_alerts_of_its_incidents():
     alerts = [alert(n, n % 3, rarity=n) for n in range(12)]
     (card,) = view([board_of(problem(1, incidents=["0-0", "0-1"]), *alerts)])["open"].shown
-    assert [example.rarity for example in card.examples] == [10, 9, 7, 6, 4]
+    assert [example.rarity for example in card.examples] == [10, 9, 7]
     assert card.commands[-1].line == "stream-iforest explain payments:0:10 --index=0"
 
 

@@ -10,6 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 from stream_iforest import Pipeline
+from tests.support.commands import run_in_process
 from tests.support.instances import Instance
 from tests.support.pages import (
     HOSTILE_FIELD,
@@ -183,12 +184,12 @@ def test_without_a_token_it_answers_only_to_its_loopback_names(topics):
         ("--listen=8464", "", 2, "HOST:PORT"),
     ],
 )
-def test_a_mistake_gets_one_line(option, token, code, message, tmp_path):
+def test_a_mistake_gets_one_line(option, token, code, message, tmp_path, monkeypatch):
     (tmp_path / "empty").touch()
     (tmp_path / "blank").write_text(" \r\n", encoding="utf-8-sig")
-    environment = os.environ | {"STREAM_IFOREST_DASHBOARD_TOKEN": token}
-    arguments = command(f"127.0.0.1:{free_port()}", "payments", option)
-    done = subprocess.run(arguments, env=environment, cwd=tmp_path, capture_output=True, text=True)
+    monkeypatch.setenv("STREAM_IFOREST_DASHBOARD_TOKEN", token)
+    monkeypatch.chdir(tmp_path)
+    done = run_in_process(*command(f"127.0.0.1:{free_port()}", "payments", option)[1:])
     (line,) = done.stderr.splitlines()
     assert message in line
     assert done.returncode == code

@@ -45,7 +45,7 @@ def test_in_a_browser_it_is_whole_offline_and_text_stays_text(page, tmp_path, rn
     assert re.search(r"malformed\s+1\s+offset 0", text)
     assert "ROC AUC" in text
     assert "event time (UTC)" in text
-    dots, limit = (page.locator(f"path.{s}").bounding_box() for s in ("dots", "limit"))
+    dots, limit = (page.locator(f"#timeline path.{s}").bounding_box() for s in ("dots", "limit"))
     assert dots["y"] < limit["y"]
     assert page.locator("path.bars").count() == 3
     assert page.locator(".gauge").first.is_visible()

@@ -1,17 +1,23 @@
-"""Following the alert and problem topics from outside the group, as the dashboard does."""
+"""Following a detector's alerts and problems from outside its group, as the dashboard does."""
 
 import asyncio
+import contextlib
 import itertools
 import logging
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any, Protocol
+
+import msgspec
 
 from stream_iforest.errors import ServiceError
 from stream_iforest.kafka.readers.progress import Progress
 from stream_iforest.kafka.wire import batches, topics
 from stream_iforest.kafka.wire.connection import FAILURES, Denied, connected, describe
-from stream_iforest.kafka.wire.log import Log
-from stream_iforest.records import Messages
+from stream_iforest.kafka.wire.log import Log, keyed_values
+from stream_iforest.records import Messages, Problem
 from stream_iforest.settings import Settings
+from stream_iforest.summaries import CURRENT_PROBLEM
 
 log = logging.getLogger(__name__)
 
@@ -19,7 +25,7 @@ POLL_SECONDS, RETRY_SECONDS = 0.4, 1
 POLLS_FOR_PROGRESS = 5
 TIMEOUT_SECONDS = 10
 # How far behind a partition's end reading may begin. A flood of alerts is sampled, not queued.
-ALERT_BACKLOG, PROBLEM_BACKLOG = 5000, 50_000
+ALERT_BACKLOG, PROBLEM_BACKLOG, SUMMARY_BACKLOG = 5000, 50_000, 300
 
 
 class RecordSink(Protocol):
@@ -31,12 +37,31 @@ class RecordSink(Protocol):
 
     def skip(self, offsets: int) -> None: ...
 
+    def refresh(self, record: Problem) -> None: ...
+
+
+@dataclass
+class _Tail:
+    topic: str
+    backlog: int
+    take: Callable[[Messages], None]
+    skip: Callable[[int], None] = lambda _: None
+    positions: dict[int, int] = field(default_factory=dict)
+
 
 async def follow(settings: Settings, sink: RecordSink) -> None:
     """Give `sink` each new record, until cancelled. Raises only if the first login is refused."""
     topics.check_names(settings)
+
+    def refresh(messages: Messages) -> None:
+        for _, key, value in keyed_values(messages):
+            if key == topics.key_prefix(settings) + CURRENT_PROBLEM:
+                with contextlib.suppress(msgspec.DecodeError):
+                    sink.refresh(msgspec.json.decode(value, type=Problem))
+
     backlogs = {settings.alert_topic: ALERT_BACKLOG, settings.problem_topic: PROBLEM_BACKLOG}
-    positions: dict[str, dict[int, int]] = {topic: {} for topic in backlogs}
+    tails = [_Tail(topic, backlog, sink.take, sink.skip) for topic, backlog in backlogs.items()]
+    summaries = _Tail(topics.summaries_topic(settings), SUMMARY_BACKLOG, refresh)
     progress, has_connected = Progress(settings), False
     while True:
         try:
@@ -46,9 +71,13 @@ async def follow(settings: Settings, sink: RecordSink) -> None:
                 for poll in itertools.count():
                     if poll % POLLS_FOR_PROGRESS == 0:
                         sink.stall = await _stall(client, progress)
-                    for topic, backlog in backlogs.items():
-                        await _catch_up(client, topic, backlog, positions[topic], sink)
+                    for tail in tails:
+                        await _catch_up(client, tail)
                     sink.trouble, sink.scored_until = None, progress.scored_until
+                    if poll % POLLS_FOR_PROGRESS == 0:
+                        # Without it, each problem is shown as of its last record.
+                        with contextlib.suppress(*FAILURES):
+                            await _catch_up(client, summaries)
                     await asyncio.sleep(POLL_SECONDS)
         except FAILURES as error:
             if isinstance(error, Denied) and not has_connected:
@@ -69,9 +98,8 @@ async def _stall(client: Any, progress: Progress) -> str | None:
     return None
 
 
-async def _catch_up(
-    client: Any, topic: str, backlog: int, positions: dict[int, int], sink: RecordSink
-) -> None:
+async def _catch_up(client: Any, tail: _Tail) -> None:
+    topic, positions = tail.topic, tail.positions
     async with asyncio.timeout(TIMEOUT_SECONDS) as timeout:
 
         def extend_timeout(seconds: float = 0) -> None:
@@ -85,13 +113,13 @@ async def _catch_up(
             end, position = await source.end(partition), positions.get(partition)
             if position == end:
                 continue
-            start = max(await source.first(partition), end - backlog)
+            start = max(await source.first(partition), end - tail.backlog)
             if position is not None and position < end:  # past the end, the topic was made anew
-                sink.skip(max(0, start - position))
+                tail.skip(max(0, start - position))
                 start = max(start, position)
             positions[partition] = start
             async for messages in source.read(partition, start, end):
-                sink.take(messages)
+                tail.take(messages)
                 positions[partition] = messages.offsets.item(-1) + 1
                 extend_timeout()
             positions[partition] = end

@@ -16,7 +16,7 @@ from stream_iforest.kafka.wire.connection import connected
 from stream_iforest.kafka.wire.log import Log
 from stream_iforest.records import Events
 from stream_iforest.settings import Settings
-from stream_iforest.snapshot import DamagedSnapshot
+from stream_iforest.snapshot import DamagedSnapshot, decode
 
 
 class Reconstruction(NamedTuple):
@@ -53,13 +53,18 @@ async def reconstruct(settings: Settings, partition: int, offset: int) -> Recons
         exact, basis = False, f'"{settings.detector_name}" has kept no snapshot from before it'
         try:
             if snapshot:
-                detector = Detector.from_bytes(await store.load(snapshot))
+                detector = Detector.from_bytes(data := await store.load(snapshot))
                 exact, basis = snapshot.offset >= first, "the input since its snapshot is gone"
         except DamagedSnapshot:
             basis = "the snapshot from before it is no longer whole"
 
         if snapshot and exact:
             basis = f"replayed from the snapshot at offset {snapshot.offset}"
+            if decode(data).needs_refit:
+                exact, basis = (
+                    False,
+                    f"{basis}, whose model an earlier release had fitted otherwise",
+                )
             async for events in replayer.events(detector, partition, snapshot.offset, offset):
                 detector.process(events, muted=True)
         else:

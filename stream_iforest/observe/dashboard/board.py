@@ -3,8 +3,8 @@
 import time
 from bisect import insort
 from collections import Counter, OrderedDict, deque
-from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -13,6 +13,9 @@ import msgspec
 from stream_iforest.masking import fingerprint
 from stream_iforest.pages import value
 from stream_iforest.pages.cards import ALERTS_PER_INCIDENT, AlertCard
+from stream_iforest.pages.charts import Chart
+from stream_iforest.pages.problems import Invocation
+from stream_iforest.pages.traces import chart_of
 from stream_iforest.problems.repeats import ABANDONED_SECONDS, Repeats
 from stream_iforest.records import Alert, Incident, Messages, Problem
 
@@ -39,9 +42,14 @@ class IncidentEntry:
     top_alerts: list[AlertCard] = field(default_factory=list)
 
 
-class ProblemEntry(NamedTuple):
-    record: Problem  # its latest
+@dataclass
+class ProblemEntry:
+    record: Problem  # its latest, or how it has stood since
     published: float
+
+    @cached_property
+    def chart(self) -> Chart | None:
+        return chart_of(self.record)
 
     @property
     def is_open(self) -> bool:
@@ -50,13 +58,10 @@ class ProblemEntry(NamedTuple):
 
 
 class Board:
-    """Takes records from the output topics, as a `kafka.readers.follow.RecordSink`.
+    """Takes records from the output topics, as a `kafka.readers.follow.RecordSink`."""
 
-    `options` are the arguments that lead a command to this detector.
-    """
-
-    def __init__(self, detector: str, options: Sequence[str] = ()) -> None:
-        self.detector, self.options = detector, options
+    def __init__(self, detector: str, invocation: Invocation | None = None) -> None:
+        self.detector, self.invocation = detector, invocation or Invocation()
         self.trouble: str | None = "connecting to Kafka"
         self.scored_until: float | None = None
         self.stall: str | None = None
@@ -94,6 +99,16 @@ class Board:
             except (msgspec.DecodeError, ValueError, RecursionError):
                 self.unrecognized += 1
         self._evict()
+
+    def refresh(self, record: Problem) -> None:
+        """Show an open problem as it now stands. Only the problem topic opens and closes them."""
+        entry = self.problems.get(record["id"])
+        if (
+            entry
+            and entry.is_open
+            and (record["known_at"] or "") >= (entry.record["known_at"] or "")
+        ):
+            self.problems[record["id"]] = ProblemEntry(record, entry.published)
 
     def skip(self, offsets: int) -> None:
         """Count alerts that the reader passed over to keep up."""

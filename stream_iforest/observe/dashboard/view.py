@@ -55,7 +55,8 @@ class _Row(NamedTuple):
     def card(self) -> ProblemCard:
         incidents = self.board.incidents_of(self.entry.record)
         alerts = (alert for incident in incidents for alert in incident.top_alerts)
-        card = ProblemCard.of(self.entry.record, alerts, self.board.options)
+        card = ProblemCard.of(self.entry.record, alerts, self.board.invocation)
+        card = card._replace(chart=self.entry.chart)
         return card if self.entry.is_open or card.outcome else card._replace(outcome="abandoned")
 
 

@@ -59,6 +59,7 @@ def backtest(
         if labels:
             labels.add(events, result)
         show(f"{report.events:,} events, {report.flagged:,} flagged")
+    report.problems.finish(pipeline.topic.open_problems)
     tables = labels.tables(report.times.per_day) if labels else []
     page = report.html(pipeline.status, [*summary.warnings(), *logged], tables, summary.tables())
     files.write(out / REPORT, page.encode())

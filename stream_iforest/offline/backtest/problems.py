@@ -4,6 +4,7 @@ from datetime import datetime
 
 from stream_iforest.pages.cards import IncidentCard
 from stream_iforest.pages.problems import MAX_EXAMPLES, ProblemCard, age
+from stream_iforest.pages.traces import chart_of
 from stream_iforest.records import Problem
 
 MAX_PROBLEMS = 100
@@ -31,6 +32,10 @@ class ProblemList:
                 self._paged.discard(record["id"])
         self._closed = _largest(self._closed)
 
+    def finish(self, still_open: list[Problem]) -> None:
+        """Show the problems that outlast the file as they stand at its end."""
+        self._open |= {record["id"]: record for record in still_open}
+
     @property
     def shown(self) -> list[Problem]:
         """The latest record of each: those that paged first, and then in the order of time."""
@@ -50,10 +55,11 @@ class ProblemList:
 
     def cards(self, incidents: list[IncidentCard]) -> list[ProblemCard]:
         alerts = {card.id: card.examples for card in incidents}
-        return [
-            ProblemCard.of(each, [a for key in each["incidents"] for a in alerts.get(key, ())])
-            for each in self.shown
-        ]
+        cards = []
+        for record in self.shown:
+            examples = (alert for key in record["incidents"] for alert in alerts.get(key, ()))
+            cards.append(ProblemCard.of(record, examples)._replace(chart=chart_of(record)))
+        return cards
 
 
 def _largest(records: list[Problem]) -> list[Problem]:

@@ -9,7 +9,6 @@ from stream_iforest.records import Floats, Result
 
 BUCKETS = 1024
 _OFFSET, _TIME, _FLAGGED_OFFSET, _FLAGGED_TIME, _NORMAL, _FLAGGED, _THRESHOLD = range(7)
-_CALENDAR = -6e10, 2.5e11  # about the years 70 to 9900
 
 
 class Timeline:
@@ -51,8 +50,8 @@ class Timeline:
         height = charts.logarithmic(np.nanmax(maxima[_NORMAL:]))
         if _is_time_axis(maxima[_TIME], holes):
             ends, places = np.maximum.accumulate(maxima[_TIME]), maxima[_FLAGGED_TIME]
-            label = f"event time (UTC), from {np.datetime64(int(ends[0]), 's').astype('M8[D]')}"
-            chart = charts.Chart(charts.times(ends[0], ends[-1]), height, label)
+            across = charts.times(ends[0], ends[-1])
+            chart = charts.Chart(across, height, charts.time_label(ends[0]))
         else:
             ends, places, holes, pages = maxima[_OFFSET], maxima[_FLAGGED_OFFSET], holes[:0], ()
             chart = charts.Chart(charts.numbers(0, ends[-1]), height, "offset in the file")
@@ -60,9 +59,7 @@ class Timeline:
         heights = maxima[_NORMAL, np.searchsorted(ends, cuts).clip(max=len(ends) - 1)]
         heights[np.searchsorted(holes.ravel(), cuts) % 2 == 1] = 0
         chart.bars(np.append(chart.x.low, cuts), heights, "normal", "not flagged")
-        if len(holes):
-            shaded = np.tile([height.high, 0], len(holes))[:-1]
-            chart.bars(holes.ravel(), shaded, "hole", "no events")
+        chart.spans(holes, "hole", "no events")
         limits = {f"{extreme(maxima[_THRESHOLD]):.1f}": 0 for extreme in (np.nanmin, np.nanmax)}
         chart.line(ends, maxima[_THRESHOLD], "limit", f"threshold, {' to '.join(limits)}")
         chart.dots(places, maxima[_FLAGGED], "alarm", "flagged")
@@ -73,7 +70,7 @@ class Timeline:
 def _is_time_axis(times: Floats, holes: Floats) -> bool:
     """Whether `times` can be the x axis: nearly in order, and with no outlying date."""
     span, steps = times[-1] - times[0], np.diff(times)
-    if not (_CALENDAR[0] < times.min() < times.max() < _CALENDAR[1] and span >= 2):
+    if not (charts.is_in_calendar(times.min(), times.max()) and span >= 2):
         return False
     backstep = np.maximum.accumulate(times) - times
     empty = np.diff(holes).sum()

@@ -1,0 +1,128 @@
+"""The chart of a problem: its measure before and during it, against the expected range."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from stream_iforest.pages import charts, duration, name
+from stream_iforest.pages.findings import FindingCard
+from stream_iforest.records import Finding, Floats, Problem, Trace
+
+MAX_POINTS = 400
+_LARGEST = 1e300  # beyond that, differences overflow
+_FEWEST_BEFORE = 10  # points that a chart keeps from before the problem, whatever their age
+_PAD = 0.06
+
+
+def chart_of(record: Problem) -> charts.Chart | None:
+    trace = record.get("trace")
+    if not (trace and 0 <= trace["finding"] < len(record["findings"])):
+        return None
+    finding, points = record["findings"][trace["finding"]], _points(trace)
+    x, y, low, high = points.T
+    if np.isnan(y).all():
+        return None
+    is_of_events, start = finding["measure"] == "value", trace["start"]
+    # A bucket's point stands at its end.
+    is_during = x > start if "every" in trace else x >= start
+    is_flagged = (
+        is_during & (y > 0) if trace["measure"] != "value" else ~np.isnan(low) | (x == start)
+    )
+    if is_of_events and not trace.get("is_momentary"):
+        low[:], high[:] = _range_of(finding) if trace["measure"] == "value" else (np.nan, np.nan)
+    chart = _frame(trace, points)
+    chart.title = _title(trace, finding)
+
+    has_band = not (trace.get("is_momentary") or np.isnan(low).all())
+    if has_band:
+        chart.band(x, low, high, "expected when it was flagged" if is_of_events else "expected")
+    else:
+        chart.ranges(x, low, high, "expected of that event")
+    chart.spans(_gaps(x, y), "hole", "no data")
+    chart.marks([start], "limit", "the problem began")
+    _draw_measure(chart, trace, x, y)
+    if has_band:
+        is_low = finding["direction"] == "low"
+        is_off = is_during & (y < low if is_low else y > high)
+        chart.dots(x[is_off], y[is_off], "alarm", "too low" if is_low else "too high")
+    if is_of_events and not (has_band and is_off.any()):
+        chart.dots(
+            x[is_flagged],
+            y[is_flagged],
+            "alarm",
+            "flagged" if trace["measure"] == "value" else "seen",
+        )
+    return chart
+
+
+def _draw_measure(chart: charts.Chart, trace: Trace, x: Floats, y: Floats) -> None:
+    is_curve = "every" in trace or trace.get("is_series")
+    legend, steps = "measured" if is_curve else "a sample of events", np.diff(x[x < trace["start"]])
+    if len(steps) and 2 * np.median(steps) < trace["stretch"] < 1e9 and trace.get("is_timed", True):
+        legend += f", then the extremes of each {duration(trace['stretch'])}"
+    (chart.curve if is_curve else chart.dots)(x, y, "measured", legend)
+
+
+def _points(trace: Trace) -> Floats:
+    """Rows of (x, value, low, high), without a past so distant that it would crush the rest."""
+    rows: list[Any] = [[*point, None, None, None, None][:4] for point in trace["points"]]
+    points: Floats = np.array(rows[-MAX_POINTS:], np.float64).reshape(-1, 4)
+    points = points[~np.isnan(points[:, 0])].clip(-_LARGEST, _LARGEST)
+    points = points[points[:, 0].argsort(kind="stable")]
+    if len(before := points[points[:, 0] < trace["start"], 0]) > _FEWEST_BEFORE:
+        near = points[-1, 0] - before[-_FEWEST_BEFORE]
+        points = points[points[:, 0] >= trace["start"] - 20 * near]
+    return points
+
+
+def _range_of(finding: Finding) -> tuple[float, float]:
+    bounds = finding.get("expected", [])
+    is_range = finding["direction"] in ("high", "low") and len(bounds) == 2
+    if is_range and all(type(each) in (int, float) and abs(each) < _LARGEST for each in bounds):
+        return bounds[0], bounds[1]
+    return math.nan, math.nan
+
+
+def _frame(trace: Trace, points: Floats) -> charts.Chart:
+    first, last = min(points[0, 0], trace["start"]), points[-1, 0]
+    pad = max((last - first) * _PAD / 4, 2.0)
+    if trace.get("is_timed", True) and charts.is_in_calendar(first, last):
+        across, label = charts.times(first - pad, last + pad), charts.time_label(first)
+    else:
+        across, label = charts.numbers(first - pad, last + pad), "offset"
+    if trace["measure"] == "presence":
+        return charts.Chart(across, charts.Axis(-0.4, 1.4, {0: "no", 1: "yes"}), label)
+    least, most = float(np.nanmin(points[:, 1:])), float(np.nanmax(points[:, 1:]))
+    pad = max((most - least) * _PAD, abs(most) * 1e-9, 1e-290) if most > least else abs(most) / 10
+    least = 0 if 0 <= least < (most - least) / 2 else least - pad
+    up = charts.numbers(least, most + pad, most_ticks=5)
+    if trace["measure"] == "share":
+        up = up._replace(ticks={tick: f"{100 * tick:.10g}%" for tick in up.ticks if tick <= 1})
+    return charts.Chart(across, up, label)
+
+
+def _gaps(x: Floats, y: Floats) -> Floats:
+    """A row (start, end) for each stretch between two points that has no data."""
+    known = np.flatnonzero(~np.isnan(y))
+    at = np.flatnonzero(np.diff(known) > 1)
+    return np.column_stack([x[known[at]], x[known[at + 1]]])
+
+
+def _title(trace: Trace, finding: Finding) -> str:
+    card, every = FindingCard.of(finding), trace.get("every")
+    span = duration(every).removeprefix("1 ").replace("60 seconds", "minute") if every else ""
+    if finding["measure"] != "value":
+        subject = "events" if finding["measure"] == "count" else card.subject
+        return f"{f'{card.about}: ' * bool(card.about)}{subject} per {span}"
+    state = "this value" if card.value is None else card.value
+    state = f"{name(finding['field'])} is {'missing' if card.direction == 'missing' else state}"
+    if trace["measure"] == "share":
+        return f"share of all events in which {state}, per {span}"
+    subject = f"whether {state}" if trace["measure"] == "presence" else name(trace.get("name", ""))
+    alike = trace.get("alike", [])[:10]
+    if alike and {*alike} == {*finding["about"]}:
+        return f"{card.about}: {subject}"
+    if alike:
+        return f"{subject}, in events of the same {' and '.join(map(name, alike))}"
+    return subject + ", in all events" * bool(card.about)
