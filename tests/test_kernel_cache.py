@@ -108,6 +108,7 @@ def edit(path, old, new):
     path.write_text(path.read_text().replace(old, new))
 
 
+@pytest.mark.slow
 def test_an_edit_recompiles_the_kernels_that_depend_on_it_and_no_other(package):
     before = {"helper": 13, "default": 8, "constant": 4, "attribute": 6, "table": 3}
     before |= {"intrinsic": 6, "field": 1, "unrelated": 21}
@@ -129,6 +130,7 @@ def test_an_edit_recompiles_the_kernels_that_depend_on_it_and_no_other(package):
     assert len(list(package.glob("__pycache__/*"))) == len(before)  # none is stale
 
 
+@pytest.mark.slow
 def test_the_users_cache_is_the_second_choice_and_a_damaged_file_is_replaced(package):
     (package / "__pycache__").touch()  # a file in its place stops root too
     run(package, "constant", "table")
@@ -138,6 +140,7 @@ def test_the_users_cache_is_the_second_choice_and_a_damaged_file_is_replaced(pac
     assert found == {"constant": [4, "compiled"], "table": [3, "loaded"]}
 
 
+@pytest.mark.slow
 def test_kernels_run_with_no_writable_cache_and_use_no_shared_folder(package, tmp_path):
     (package / "__pycache__").touch()
     (tmp_path / "home").touch()

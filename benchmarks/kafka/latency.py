@@ -47,7 +47,8 @@ def rows(plan: Plan) -> Iterator[Row]:
                 for start, found in delays.items():
                     with Traffic(bootstrap, stream, batch) as traffic:
                         found += _delays(start, traffic, seconds)
-            for name, percent, factor in ("median", 50, None), ("99th percentile", 99, 0.5):
+            lines = [("median", 50, None)] * plan.full + [("99th percentile", 99, 0.5)]
+            for name, percent, factor in lines:
                 ours, echo = (np.percentile(found, percent) for found in delays.values())
                 feature = f"produce to alert at half load, {name}"
                 yield Row(

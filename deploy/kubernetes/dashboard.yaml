@@ -16,7 +16,6 @@ spec:
         - name: dashboard
           image: stream-iforest:0.2.0
           args: [dashboard, --config, /etc/stream-iforest/settings.yaml, --listen, "0.0.0.0:8464"]
-          env: [{name: NUMBA_CACHE_DIR, value: /tmp/kernels}]
           envFrom: [{secretRef: {name: stream-iforest}}]
           ports: [{name: http, containerPort: 8464}]
           readinessProbe:

@@ -13,24 +13,10 @@ spec:
       automountServiceAccountToken: false
       terminationGracePeriodSeconds: 20
       securityContext: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}
-      # numba uses only a cache that it can write to, so the image's kernels are copied to one.
-      initContainers:
-        - name: kernels
-          image: stream-iforest:0.2.0
-          command: [cp, -RT, /var/cache/stream-iforest, /tmp/kernels]
-          resources:
-            requests: {cpu: 100m, memory: 64Mi}
-            limits: {memory: 128Mi}
-          securityContext:
-            readOnlyRootFilesystem: true
-            allowPrivilegeEscalation: false
-            capabilities: {drop: [ALL]}
-          volumeMounts: [{name: scratch, mountPath: /tmp}]
       containers:
         - name: detector
           image: stream-iforest:0.2.0
           args: [run, --config, /etc/stream-iforest/settings.yaml]
-          env: [{name: NUMBA_CACHE_DIR, value: /tmp/kernels}]
           envFrom: [{secretRef: {name: stream-iforest}}]
           ports: [{name: metrics, containerPort: 9464}]
           startupProbe:

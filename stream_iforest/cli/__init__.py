@@ -21,6 +21,7 @@ COMMANDS = [
     "accept",
     "fit",
     "score",
+    "compile",
 ]
 
 

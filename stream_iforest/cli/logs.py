@@ -12,6 +12,7 @@ from datetime import UTC, datetime
 # Which of several detectors a task works for. Its tasks and threads inherit that.
 DETECTOR: ContextVar[str | None] = ContextVar("detector", default=None)
 _MOST_RECORDED = 200
+_KERNELS = "stream_iforest.kernel"
 
 
 class JsonFormatter(logging.Formatter):
@@ -38,7 +39,10 @@ class PlainFormatter(logging.Formatter):
 
 def start_logging(*, service: bool = False) -> None:
     """Log to standard error: as JSON for a service with no terminal, else as text."""
+    from stream_iforest.jit_warm_up import IS_WARMING_UP
+
     handler = logging.StreamHandler()
+    handler.addFilter(lambda record: record.name.startswith(_KERNELS) or not IS_WARMING_UP.get())
     if service and not sys.stderr.isatty():
         handler.setFormatter(JsonFormatter())
     elif service:
@@ -57,7 +61,7 @@ class _Recorder(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         message = re.sub(r"^partition \d+: ", "", record.getMessage())
         is_new = message not in self.messages and len(self.messages) < _MOST_RECORDED
-        if is_new and not record.name.startswith("stream_iforest.kernel"):
+        if is_new and not record.name.startswith(_KERNELS):
             self.messages.append(message)
 
 

@@ -14,7 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import llvmlite
+import llvmlite.binding
 import numba
 import numpy as np
 from numba.core.caching import NullCache
@@ -41,6 +41,7 @@ class KernelCache(NullCache):  # type: ignore[misc]
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         """The compiled kernel for these argument types, or None if no current one is stored."""
+        _check_processor()
         # Not `context.refresh()`, which imports all that compiling needs, and scipy.linalg too.
         rtsys.initialize(context)
         for path in self._paths(signature):
@@ -89,6 +90,19 @@ def _folders(source: Path) -> list[Path]:
         return [Path(numba.config.CACHE_DIR, "stream-iforest")]
     folders = source.parent / "__pycache__", Path(user_cache_dir("stream-iforest", False))
     return [folder for folder in folders if folder.is_absolute()]  # `~` stays without a home
+
+
+@functools.cache
+def _check_processor() -> None:
+    """The image names its processor's features. Without one of them, a kernel would crash."""
+    asked = [each[1:] for each in (numba.config.CPU_FEATURES or "").split(",") if each[:1] == "+"]
+    if lacking := [
+        each for each in asked if not llvmlite.binding.get_host_cpu_features().get(each)
+    ]:
+        raise UserError(
+            f"this processor lacks {', '.join(lacking)}, which NUMBA_CPU_FEATURES asks for;"
+            " set NUMBA_CPU_NAME=generic and an empty NUMBA_CPU_FEATURES"
+        )
 
 
 @functools.cache

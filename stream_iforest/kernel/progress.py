@@ -26,7 +26,7 @@ class Progress:
         self._done += 1
         self._seconds += time.monotonic() - began
         if self._seconds >= max(QUIET_SECONDS, self._reported + REPORT_SECONDS):
-            why = "" if self.latest else "; a first start takes up to half a minute longer"
+            why = "" if self.latest else "; they are saved for later starts"
             self.latest, self._reported = (
                 f"{self._done} done in {self._seconds:.0f} s",
                 self._seconds,

@@ -147,6 +147,7 @@ def test_prometheus_scrapes_the_counters(kafka, run, tmp_path):
     subprocess.run(lint, input=service.get("/metrics")[1], text=True, check=True)
 
 
+@pytest.mark.slow
 def test_it_runs_on_the_embedded_broker(run):
     mock = Producer({"test.mock.num.brokers": 1, "log_level": 0})
     (broker,) = mock.list_topics().brokers.values()

@@ -2,9 +2,8 @@
 
 import stream_iforest.kafka.service
 import stream_iforest.observe.endpoints  # noqa: F401
-from stream_iforest import detector
 from stream_iforest.kafka.wire import batches
+from stream_iforest.precompile import load_kernels
 from stream_iforest.settings import Settings
 
-detector.compile_kernels(Settings())
-batches.compile_kernels()
+load_kernels(Settings(), batches.compile_kernels)

@@ -26,6 +26,7 @@ from stream_iforest.kafka.service.worker import Worker
 from stream_iforest.kafka.wire import batches, topics
 from stream_iforest.kafka.wire.connection import Denied, connected
 from stream_iforest.kafka.wire.permissions import missing_permissions
+from stream_iforest.precompile import load_kernels
 from stream_iforest.settings import Settings
 
 
@@ -71,7 +72,5 @@ async def _prepare_cluster(context: Context) -> None:
 def _load(context: Context, state: Path | None) -> None:
     if state:
         context.state_file = detector.Detector.load(state, context.settings).to_bytes()
-    detector.compile_kernels(context.settings)
-    decode.compile_kernels(context.settings.input)
-    batches.compile_kernels()
+    load_kernels(context.settings, batches.compile_kernels)
     gc.freeze()  # numba's many objects would slow every collection

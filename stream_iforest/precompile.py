@@ -1,0 +1,43 @@
+"""Loading the kernels that some settings need before any event, or compiling them on two cores."""
+
+from functools import partial
+
+from stream_iforest import decode
+from stream_iforest.detector import Detector
+from stream_iforest.fields.discovery import SAMPLE_SIZE
+from stream_iforest.jit_warm_up import warm_up
+from stream_iforest.kernel.second_core import Step, second_core
+from stream_iforest.pipeline import Pipeline
+from stream_iforest.settings import Settings
+from stream_iforest.settings.input import InputSettings
+
+_MADE_UP = partial(Settings, entity="entity", input=InputSettings(time="time"))
+
+
+def load_kernels(settings: Settings, *others: Step) -> None:
+    """Load or compile the kernels that these settings will call, and those of `others`."""
+    first, *rest = *_detector_steps(settings), _judge_rollups, _decoder_step(settings), *others
+    # The first step is half of the work. The second core takes the others from the end.
+    with second_core(rest[::-1]):
+        for step in first, *rest:
+            step()
+
+
+def _detector_steps(settings: Settings) -> list[Step]:
+    return [
+        partial(_detect, _MADE_UP(forest=settings.forest, windows=settings.windows, series=series))
+        for series in ((False, True) if settings.series == "auto" else (settings.series,))
+    ]
+
+
+def _decoder_step(settings: Settings) -> Step:
+    return partial(decode.compile_kernels, settings.input)
+
+
+def _detect(settings: Settings) -> None:
+    warm_up(Detector(settings).process)
+
+
+def _judge_rollups() -> None:
+    """With too few events for a model, whose kernels another process may be compiling."""
+    warm_up(Pipeline(_MADE_UP(series=False)).process, SAMPLE_SIZE // 2)

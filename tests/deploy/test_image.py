@@ -1,0 +1,76 @@
+"""The Dockerfile's kernels, built by its own command and variables, but without Docker."""
+
+import ast
+import os
+import platform
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.parts import COMMAND
+
+ROOT = Path(__file__).parents[2]
+DOCKERFILE = (ROOT / "deploy/Dockerfile").read_text()
+STAGE = "amd64" if platform.machine() == "x86_64" else "arm64"
+PROCESSOR = dict(
+    each.split("=") for each in re.findall(f"AS {STAGE}\nENV (.*)", DOCKERFILE)[0].split()
+)
+
+ON_ANOTHER_MODEL = """
+import llvmlite.binding as llvm, runpy
+features = llvm.get_host_cpu_features()
+features["aes"] = not features.get("aes")
+llvm.get_host_cpu_name, llvm.get_host_cpu_features = lambda: "another", lambda: features
+runpy.run_module("tests.deploy.every_use", run_name="__main__")
+"""
+
+
+def kernels_that_python_calls():
+    trees = [ast.parse(path.read_text()) for path in (ROOT / "stream_iforest").rglob("*.py")]
+    functions = [f for tree in trees for f in ast.walk(tree) if isinstance(f, ast.FunctionDef)]
+    cached = {"kernel", "no_alloc", "reduction"}
+
+    def has(function, decorators):
+        return decorators & set(map(ast.unparse, function.decorator_list))
+
+    called = {
+        ast.unparse(node.func).rpartition(".")[2]
+        for function in functions
+        if not has(function, {*cached, "inlined"})
+        for node in ast.walk(function)
+        if isinstance(node, ast.Call) and not ast.unparse(node.func).startswith("np.")
+    }
+    namesakes = {function.name for function in functions if not has(function, cached)}
+    return {function.name for function in functions if has(function, cached)} & called - namesakes
+
+
+@pytest.mark.slow
+def test_another_model_of_processor_compiles_nothing_for_any_format_or_setting(tmp_path):
+    cache = tmp_path / "kernels"
+    environment = os.environ | PROCESSOR | {"NUMBA_CACHE_DIR": str(cache), "PYTHONPATH": str(ROOT)}
+    assert "\nRUN stream-iforest compile\n" in DOCKERFILE
+    build = subprocess.run([COMMAND, "compile"], env=environment, capture_output=True, text=True)
+    assert build.stdout == "All kernels are compiled.\n", build.stderr
+    assert re.fullmatch(r"(compiling kernels: \d+ done in \d+ s.*\n)+", build.stderr)
+
+    stored = list(cache.rglob("*.nbc"))
+    assert kernels_that_python_calls() <= {path.name.split(".")[1] for path in stored}
+    for path in cache.rglob("*"):
+        assert path.stat().st_mode & 0o004  # the image runs as another user
+        path.chmod(path.stat().st_mode & 0o555)
+
+    command = sys.executable, "-c", ON_ANOTHER_MODEL, tmp_path
+    used = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert used.stdout.endswith("compiled: []\n"), used.stdout[-2000:] + used.stderr[-2000:]
+
+
+def test_a_processor_below_the_images_level_gets_an_error_and_no_illegal_instruction(tmp_path):
+    (tmp_path / "events.jsonl").write_text('{"ms": 1}\n')
+    command = COMMAND, "backtest", tmp_path / "events.jsonl", "--out", tmp_path / "out"
+    environment = os.environ | {"NUMBA_CPU_FEATURES": "+xop"}  # only AMD's Bulldozer had it
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert done.returncode == 2
+    assert "this processor lacks xop" in done.stderr
