@@ -3,6 +3,7 @@
 from functools import partial
 
 from stream_iforest import decode
+from stream_iforest.clock import has_lasted
 from stream_iforest.detector import Detector
 from stream_iforest.fields.discovery import SAMPLE_SIZE
 from stream_iforest.jit_warm_up import warm_up
@@ -16,10 +17,11 @@ _MADE_UP = partial(Settings, entity="entity", input=InputSettings(time="time"))
 
 def load_kernels(settings: Settings, *others: Step) -> None:
     """Load or compile the kernels that these settings will call, and those of `others`."""
-    first, *rest = *_detector_steps(settings), _judge_rollups, _decoder_step(settings), *others
+    decoding = partial(decode.compile_kernels, settings.input)
+    steps: list[Step] = [*_detector_steps(settings), _judge_rollups, decoding, *others]
     # The first step is half of the work. The second core takes the others from the end.
-    with second_core(rest[::-1]):
-        for step in first, *rest:
+    with second_core(steps[:0:-1]):
+        for step in steps:
             step()
 
 
@@ -30,12 +32,9 @@ def _detector_steps(settings: Settings) -> list[Step]:
     ]
 
 
-def _decoder_step(settings: Settings) -> Step:
-    return partial(decode.compile_kernels, settings.input)
-
-
 def _detect(settings: Settings) -> None:
     warm_up(Detector(settings).process)
+    has_lasted(0.0, 0)  # only a fault that keeps recurring reaches it
 
 
 def _judge_rollups() -> None:

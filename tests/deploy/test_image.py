@@ -6,10 +6,12 @@ import platform
 import re
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import pytest
 
+from stream_iforest.kernel.compiler import Kernel
 from tests.support.parts import COMMAND
 
 ROOT = Path(__file__).parents[2]
@@ -19,6 +21,7 @@ PROCESSOR = dict(
     each.split("=") for each in re.findall(f"AS {STAGE}\nENV (.*)", DOCKERFILE)[0].split()
 )
 
+DECORATORS = {"kernel", "no_alloc", "reduction", "inlined"}
 ON_ANOTHER_MODEL = """
 import llvmlite.binding as llvm, runpy
 features = llvm.get_host_cpu_features()
@@ -29,22 +32,22 @@ runpy.run_module("tests.deploy.every_use", run_name="__main__")
 
 
 def kernels_that_python_calls():
-    trees = [ast.parse(path.read_text()) for path in (ROOT / "stream_iforest").rglob("*.py")]
-    functions = [f for tree in trees for f in ast.walk(tree) if isinstance(f, ast.FunctionDef)]
-    cached = {"kernel", "no_alloc", "reduction"}
-
-    def has(function, decorators):
-        return decorators & set(map(ast.unparse, function.decorator_list))
-
-    called = {
-        ast.unparse(node.func).rpartition(".")[2]
-        for function in functions
-        if not has(function, {*cached, "inlined"})
-        for node in ast.walk(function)
-        if isinstance(node, ast.Call) and not ast.unparse(node.func).startswith("np.")
-    }
-    namesakes = {function.name for function in functions if not has(function, cached)}
-    return {function.name for function in functions if has(function, cached)} & called - namesakes
+    """As `module.name`, which is how the cache's files begin."""
+    names = set()
+    for path in (ROOT / "stream_iforest").rglob("*.py"):
+        if path.stem == "__main__":
+            continue
+        functions = [f for f in ast.walk(ast.parse(path.read_text())) if type(f) is ast.FunctionDef]
+        plain = [f for f in functions if not DECORATORS & set(map(ast.unparse, f.decorator_list))]
+        called = {ast.unparse(n.func) for f in plain for n in ast.walk(f) if type(n) is ast.Call}
+        module = ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
+        for name in called:
+            found = import_module(module)
+            for part in name.split("."):
+                found = getattr(found, part, None)
+            if isinstance(found, Kernel):
+                names.add(f"{Path(found.__code__.co_filename).stem}.{found.__name__}")
+    return names
 
 
 @pytest.mark.slow
@@ -57,7 +60,7 @@ def test_another_model_of_processor_compiles_nothing_for_any_format_or_setting(t
     assert re.fullmatch(r"(compiling kernels: \d+ done in \d+ s.*\n)+", build.stderr)
 
     stored = list(cache.rglob("*.nbc"))
-    assert kernels_that_python_calls() <= {path.name.split(".")[1] for path in stored}
+    assert set() < kernels_that_python_calls() <= {path.name.rsplit(".", 2)[0] for path in stored}
     for path in cache.rglob("*"):
         assert path.stat().st_mode & 0o004  # the image runs as another user
         path.chmod(path.stat().st_mode & 0o555)
