@@ -23,12 +23,13 @@ from stream_iforest.records import Bytes, Ints
 Records = Any  # an array of a structured dtype, whose fields numba reads as attributes
 
 # `kind` is one of the format's own, or ABSENT. An object or array has a `depth`, and a msgpack
-# scalar has its header's `number` in the same place, which keeps a token to 32 bytes.
+# scalar has its header's `number`, and a JSON literal its `value` or NaN, in the same place. That
+# keeps a token to 32 bytes.
 TOKEN = np.dtype(
     {
-        "names": ["start", "end", "kind", "depth", "number"],
-        "formats": [np.int64] * 5,
-        "offsets": [0, 8, 16, 24, 24],
+        "names": ["start", "end", "kind", "depth", "number", "value"],
+        "formats": [np.int64] * 5 + [np.float64],
+        "offsets": [0, 8, 16, 24, 24, 24],
     }
 )
 ABSENT = 0

@@ -60,7 +60,7 @@ def _locate(
     spans = np.zeros((len(picks), len(events), 2), np.int64)
     has_others = np.empty(len(events), np.bool_)
     arrays = allocate(slot_count, len(events), len(buffer))
-    space, base = workspace(table, arrays), address_of(buffer)
+    space, base = workspace(buffer, table, arrays), address_of(buffer)
     for row in range(len(events)):
         walk(base + events[row, 0], base + events[row, 1], space)
         has_others[row] = space.tokens[UNWANTED].kind != ABSENT

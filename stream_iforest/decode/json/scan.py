@@ -30,12 +30,12 @@ from stream_iforest.decode.json.walk import (
     walk,
     workspace,
 )
-from stream_iforest.decode.scalars.intrinsics import address_of, byte_at, keep_alive, word, word_of
+from stream_iforest.decode.scalars.intrinsics import address_of, bits_of, byte_at, keep_alive, word, word_of
 from stream_iforest.decode.scalars.shapes import shape_cell
 from stream_iforest.decode.scalars.text import NO_CODE, text_cell
 from stream_iforest.decode.slots import ABSENT, BARE, SHAPED, WHOLE, Records, plan
 from stream_iforest.kernel import inlined, kernel
-from stream_iforest.records import MISSING, UNUSABLE, Bytes, Cells, Codes, Floats, Ints
+from stream_iforest.records import MISSING, NUMBER, UNUSABLE, Bytes, Cells, Codes, Floats, Ints
 
 # What a span holds: a message, one that `connect.py` has converted, or an unwrapped event.
 MESSAGE, CONVERTED, UNWRAPPED = range(3)
@@ -154,7 +154,7 @@ def _scan(
 ) -> None:
     """Takes a `Plan` and fills a `Scan`, field by field: numba is slow to check a tuple's types."""
     arrays = allocate(slot_count, len(messages), len(buffer))
-    space, base = workspace(table, arrays), address_of(buffer)
+    space, base = workspace(buffer, table, arrays), address_of(buffer)
     for row in range(len(messages)):
         at, end = messages[row, 0], messages[row, 1]
         verdicts[row] = SKIPPED
@@ -168,6 +168,10 @@ def _scan(
             continue
         for column in range(len(slots) - 1):
             token = space.tokens[word(slots[column] & SHAPED - 1)]
+            if token.kind == LITERAL and token.value == token.value and slots[column] < SHAPED:
+                values[row, column], codes[row, column] = token.value, bits_of(token.value)
+                kinds[row, column] = NUMBER
+                continue
             at, end = token.start, token.end
             if token.kind == ESCAPED:
                 at, end = space.scratch, unescape(at, end, space.scratch)

@@ -1,8 +1,11 @@
 """Where JSON's scalars end. Each function gives INVALID for what regular JSON does not allow."""
 
+import numpy as np
+
 from stream_iforest.decode.scalars.intrinsics import (
     HIGH_BITS,
     byte_at,
+    byte_of,
     first_set_byte,
     load_byte,
     mask_below,
@@ -19,6 +22,7 @@ from stream_iforest.decode.scalars.numbers import (
     PLUS,
     POINT,
     ZERO,
+    leading_decimal,
     mask_not_digit,
 )
 from stream_iforest.decode.scalars.text import SPACE
@@ -72,6 +76,19 @@ def literal_end(start: int, end: int) -> int:
         sign = byte_at(stop + 1, end)
         return _digits_end(stop + 1 + ((sign == MINUS) | (sign == PLUS)), end)
     return stop
+
+
+@inlined
+def read_literal(start: int, end: int) -> tuple[int, float]:
+    """As `literal_end`, and the value of a number that ends within a word; else NaN."""
+    negative = byte_at(start, end) == MINUS
+    eight = word_at(start + negative, end)
+    whole, size, value = leading_decimal(eight, negative)
+    is_padded = (byte_of(eight, 0) == ZERO) & (whole > 1)
+    goes_on = (size == 8) | (byte_of(eight, size) | LOWER_CASE == LETTER_E)
+    if (whole == 0) | (size == whole + 1) | is_padded | goes_on:
+        return literal_end(start, end), np.nan
+    return start + negative + size, value
 
 
 @inlined

@@ -7,21 +7,20 @@ import numpy as np
 from stream_iforest.decode.json.tokens import (
     INVALID,
     QUOTE,
-    literal_end,
+    read_literal,
     skip_space,
     string_end,
     unescape,
 )
 from stream_iforest.decode.limits import DEPTH, PATH_BYTES_IN_EVENT, VALUES_IN_EVENT
 from stream_iforest.decode.scalars.intrinsics import (
+    BLOCK,
     Word,
     address_of,
     borrowed,
     byte_at,
-    leading,
-    load_word,
+    common_bytes,
     word,
-    word_at,
 )
 from stream_iforest.decode.scalars.numbers import LOWER_CASE
 from stream_iforest.decode.scalars.text import ROOT, path_hash
@@ -52,6 +51,7 @@ _FRAME = np.dtype([(name, np.int64) for name in ("path", "path_size", "members",
 _CACHED_KEY = np.dtype(
     [(name, np.int64) for name in ("place", "address", "size", "path", "path_size", "slot")]
 )
+_NO_KEY = 2**40  # a size that is too long to match
 
 
 class Workspace(NamedTuple):
@@ -60,6 +60,7 @@ class Workspace(NamedTuple):
     stack: Records
     key_cache: Records
     scratch: int  # the address of room for an unescaped string
+    last_block: int  # the last address in the buffer from which a BLOCK can be read
 
 
 @inlined
@@ -67,18 +68,17 @@ def allocate(slot_count: int, events: int, size: int) -> tuple[Records, Records,
     """The arrays of a workspace for some events in a buffer of `size` bytes."""
     key_cache = np.empty(1024 if events > 8 else 1, _CACHED_KEY)
     for row in range(len(key_cache)):
-        key_cache[row].size = size + 1  # too long to match
+        key_cache[row].size = _NO_KEY
     tokens, stack = np.empty(slot_count, TOKEN), np.empty(DEPTH, _FRAME)
     return tokens, stack, key_cache, np.empty(size, np.uint8)
 
 
 @inlined
-def workspace(table: Ints, arrays: tuple[Records, Records, Records, Bytes]) -> Workspace:
+def workspace(buffer: Bytes, table: Ints, arrays: tuple[Records, Records, Records, Bytes]) -> Workspace:
     """Views of what `allocate` gave, which the caller must `keep_alive`."""
     tokens, stack, key_cache, scratch = arrays
-    return Workspace(
-        borrowed(table), borrowed(tokens), borrowed(stack), borrowed(key_cache), address_of(scratch)
-    )
+    views = borrowed(table), borrowed(tokens), borrowed(stack), borrowed(key_cache)
+    return Workspace(*views, address_of(scratch), address_of(buffer) + len(buffer) - BLOCK)
 
 
 @inlined
@@ -114,13 +114,11 @@ def _next_member(
 
 
 @inlined
-def _starts_with(at: int, end: int, earlier: int, size: int) -> bool:
-    """Whether the text at `at` starts with the `size` bytes at `earlier`."""
-    if at + size > end:
-        return False
-    while size > 8 and load_word(at) == load_word(earlier):
-        at, earlier, size = at + 8, earlier + 8, size - 8
-    return size <= 8 and leading(word_at(at, end) ^ word_at(earlier, earlier + size), size) == 0
+def _starts_with(at: int, earlier: int, size: int) -> bool:
+    """Whether `size` bytes at two places are equal. Up to a BLOCK more is read at each."""
+    while size > BLOCK and common_bytes(at, earlier) == BLOCK:
+        at, earlier, size = at + BLOCK, earlier + BLOCK, size - BLOCK
+    return common_bytes(at, earlier) >= size  # type: ignore[no-any-return]
 
 
 @inlined
@@ -129,7 +127,7 @@ def walk(at: int, end: int, space: Workspace) -> tuple[int, int]:
 
     Returns the value's end, or a negative reason to refuse it, and its count of members.
     """
-    table, tokens, stack, key_cache, scratch = space
+    table, tokens, stack, key_cache, scratch, last_block = space
     clear(tokens)
     path = parent = ROOT
     slot = word(WHOLE)
@@ -152,8 +150,8 @@ def walk(at: int, end: int, space: Workspace) -> tuple[int, int]:
             stop, escaped = string_end(at + 1, end)
             start, at, kind = at + 1, stop + 1, STRING + escaped
         else:
-            at = stop = literal_end(at, end)
-            kind = LITERAL
+            stop, token.value = read_literal(at, end)
+            at, kind = stop, LITERAL
         if stop == INVALID:
             return INVALID, 0
         token.start, token.end, token.kind = start, stop, kind
@@ -167,19 +165,20 @@ def walk(at: int, end: int, space: Workspace) -> tuple[int, int]:
             parent, parent_size = word(frame.path), frame.path_size
             members, closer, tokens[word(frame.slot)].end = frame.members, frame.closer, at
         if depth == 0:
-            fits = path_bytes <= PATH_BYTES_IN_EVENT
-            return at if fits else PAST_PATH_BYTES, outer_members
+            return at if path_bytes <= PATH_BYTES_IN_EVENT else PAST_PATH_BYTES, outer_members
 
         place = np.int64(parent) + 2 * members + (closer == _CLOSE_OBJECT)
         key = key_cache[word(place >> 1 & len(key_cache) - 1)]
-        if key.place == place and _starts_with(at, end, key.address, key.size):
+        fits = at + key.size <= min(end, last_block)
+        if key.place == place and fits and _starts_with(at, key.address, key.size):
             at = skip_space(at + key.size, end)
         else:
             start = at
             at, path, size = _next_member(at, end, parent, members, closer, scratch)
             if at == INVALID:
                 return INVALID, 0
-            key.place, key.address, key.size = place, start, at - start
+            key.place, key.address = place, start
+            key.size = at - start if at <= last_block else _NO_KEY
             key.path, key.path_size = np.int64(path), parent_size + size
             key.slot = np.int64(slot_of(table, path))
         path, path_size, slot = word(key.path), key.path_size, word(key.slot)

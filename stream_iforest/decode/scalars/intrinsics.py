@@ -18,6 +18,7 @@ Word = Any  # an unsigned 64-bit integer; numba turns a mix with a signed one in
 word = np.uint64
 EACH_BYTE = word(0x0101_0101_0101_0101)
 HIGH_BITS = word(0x8080_8080_8080_8080)
+BLOCK = 32  # bytes that are compared at once
 
 _BYTE, _WORD, _WIDE = ir.IntType(8), ir.IntType(64), ir.IntType(128)
 _PAGE = 4096
@@ -47,6 +48,15 @@ def load_word(builder: Any, at: Any) -> Any:
 @_operation(types.void(types.int64, types.int64))
 def store_byte(builder: Any, at: Any, byte: Any) -> None:
     builder.store(builder.trunc(byte, _BYTE), builder.inttoptr(at, _BYTE.as_pointer()))
+
+
+@_operation(types.int64(types.int64, types.int64))
+def common_bytes(builder: Any, one: Any, other: Any) -> Any:
+    """How many bytes are equal at the start of two blocks of BLOCK bytes."""
+    block = ir.VectorType(_BYTE, BLOCK).as_pointer()
+    blocks = (builder.load(builder.inttoptr(at, block), align=1) for at in (one, other))
+    unequal = builder.bitcast(builder.icmp_unsigned("!=", *blocks), ir.IntType(BLOCK))
+    return builder.zext(builder.cttz(unequal, cgutils.false_bit), _WORD)
 
 
 @_operation(types.uint64(types.uint64, types.uint64))
@@ -126,6 +136,12 @@ def word_at(at: int, end: int) -> Word:
     if at & (_PAGE - 1) > _PAGE - 8:  # the next page may not be ours to read
         return load_word(end - 8) >> word(spare)
     return load_word(at) << word(spare) >> word(spare)
+
+
+@inlined
+def byte_of(eight: Word, place: int) -> int:
+    """A word's byte at `place` modulo 8."""
+    return np.int64(eight >> word(8 * place & 63) & word(255))  # type: ignore[return-value]
 
 
 @inlined

@@ -13,6 +13,7 @@ from stream_iforest.decode.scalars.intrinsics import (
     address_of,
     bits_of,
     byte_at,
+    byte_of,
     first_set_byte,
     float_of,
     high_product,
@@ -73,22 +74,26 @@ def _read_digits(at: int, end: int, total: Word) -> tuple[int, Word]:
 
 
 @inlined
+def leading_decimal(eight: Word, negative: bool) -> tuple[int, int, float]:
+    """Of the digits, with at most one point, that a word starts with: how many are before the
+    point, how many bytes they take, and their value. It has no branch."""
+    marks = mask_not_digit(eight)
+    whole, before = first_set_byte(marks), ((marks & -marks) >> word(7)) - word(1)
+    size = first_set_byte(marks & marks - word(1) if byte_of(eight, whole) == POINT else marks)
+    count = size - (whole < size)
+    digits = np.int64(_value_of(eight & before | eight >> word(8) & ~before, count))
+    return whole, size, (-digits if negative else digits) / _EXACT_TENS[word(count - whole)]
+
+
+@inlined
 def short_number(at: int, end: int) -> float:
     """The value of up to eight digits with at most one point and a sign; NaN for other text."""
     negative = load_byte(at) == MINUS
-    size = end - at - negative
-    if size > 8:
+    at += negative
+    if end - at > 8:
         return np.nan
-    eight = word_at(at + negative, end)
-    marks = mask_not_digit(eight)
-    whole, before = first_set_byte(marks), ((marks & -marks) >> word(7)) - word(1)
-    pointed = (eight & ~before & (marks ^ marks - word(1))) == (before + word(1)) * word(POINT)
-    count = size - (whole < size)
-    eight = eight & before | eight >> word(8) & ~before
-    if (first_set_byte(mask_not_digit(eight)) != count) | (count == 0) | (whole < size) & ~pointed:
-        return np.nan
-    digits = np.int64(_value_of(eight, count))
-    return (-digits if negative else digits) / _EXACT_TENS[word(count - whole)]  # type: ignore[no-any-return]
+    whole, size, value = leading_decimal(word_at(at, end), negative)
+    return value if (size == end - at) & (size > (whole < size)) else np.nan
 
 
 @inlined
