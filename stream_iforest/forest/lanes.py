@@ -1,4 +1,4 @@
-"""Vectors as numba values, with one lane for each row of a tile, or for each cluster.
+"""Vectors as numba values, with one lane for each row of a tile.
 
 They are generic LLVM vectors, which the compiler splits into the registers of any processor.
 A vector is `BYTES` long, and `load` and `store` count places in an array in whole vectors.
@@ -63,7 +63,8 @@ def _operation(like: int | None) -> Callable[[Callable[..., Any]], Any]:
     return define
 
 
-def _vectors(builder: Any, operands: Any) -> Iterator[Any]:
+def vectors(builder: Any, operands: Any) -> Iterator[Any]:
+    """The operands as vectors like the first, with a scalar in every lane."""
     count = operands[0].type.count
     for value in operands:
         if not isinstance(value.type, ir.VectorType):
@@ -85,8 +86,8 @@ def allocate(count: int, dtype: Any) -> NDArray[Any]:
     """A flat array with room for `count` vectors, which start on cache lines."""
     room = np.empty(count * BYTES + _ALIGNMENT, np.uint8)
     start = np.int64(-room.ctypes.data % _ALIGNMENT)
-    vectors: NDArray[Any] = room[start : start + count * BYTES].view(dtype)
-    return vectors
+    aligned: NDArray[Any] = room[start : start + count * BYTES].view(dtype)
+    return aligned
 
 
 def _on_stack(_: Any, count: Any, like: Any) -> Any:
@@ -121,7 +122,7 @@ def store(builder: Any, array: Any, place: Any, value: Any) -> None:
 @_operation(like=2)
 def where_at_most(builder: Any, *operands: Any) -> Any:
     """`where(value <= limit, if_true, if_false)`, for floats or signed integers."""
-    value, limit, if_true, if_false = _vectors(builder, operands)
+    value, limit, if_true, if_false = vectors(builder, operands)
     compare = builder.fcmp_ordered if _is_float(value) else builder.icmp_signed
     return builder.select(compare("<=", value, limit), if_true, if_false)
 
@@ -129,7 +130,7 @@ def where_at_most(builder: Any, *operands: Any) -> Any:
 @_operation(like=0)
 def add_where_above(builder: Any, *operands: Any) -> Any:
     """`total + amount * (value > limit)`, for float32 values and an int32 or float32 total."""
-    total, amount, value, limit = _vectors(builder, operands)
+    total, amount, value, limit = vectors(builder, operands)
     add = builder.fadd if _is_float(total) else builder.add
     return builder.select(builder.fcmp_ordered(">", value, limit), add(total, amount), total)
 
@@ -137,21 +138,21 @@ def add_where_above(builder: Any, *operands: Any) -> Any:
 @_operation(like=0)
 def add_product(builder: Any, *operands: Any) -> Any:
     """`value + factor * other`, rounded twice as the scalar expression is."""
-    value, factor, other = _vectors(builder, operands)
+    value, factor, other = vectors(builder, operands)
     return builder.fadd(value, builder.fmul(factor, other))
 
 
 @_operation(like=0)
 def filled(builder: Any, value: Any) -> Any:
     """A float32 or an int32 in every lane."""
-    return list(_vectors(builder, [ir.VectorType(value.type, BYTES // 4)(None), value]))[1]
+    return list(vectors(builder, [ir.VectorType(value.type, BYTES // 4)(None), value]))[1]
 
 
 @_operation(like=0)
 def distance(builder: Any, *operands: Any) -> Any:
     """`abs(value - centre)`."""
-    offset = builder.fsub(*_vectors(builder, operands))
-    return _call(builder, f"llvm.fabs.v{offset.type.count}f32", offset.type, offset)
+    offset = builder.fsub(*vectors(builder, operands))
+    return call(builder, f"llvm.fabs.v{offset.type.count}f32", offset.type, offset)
 
 
 @_operation(like=0)
@@ -163,7 +164,7 @@ def gather(builder: Any, array: Any, start: Any, indexes: Any) -> Any:
     addresses.type = ir.VectorType(first.type, count)  # llvmlite takes it for one pointer
     everywhere = ir.VectorType(ir.IntType(1), count)([1] * count)
     name = f"llvm.masked.gather.v{count}f32.v{count}p0"
-    return _call(builder, name, vector, addresses, _INDEX(4), everywhere, vector(ir.Undefined))
+    return call(builder, name, vector, addresses, _INDEX(4), everywhere, vector(ir.Undefined))
 
 
 @_operation(like=None)
@@ -193,9 +194,10 @@ def turn_square(builder: Any, *operands: Any) -> None:
 def prefetch(builder: Any, address: Any) -> None:
     """Ask for a cache line, for reading, without waiting for it."""
     pointer = builder.inttoptr(address, cgutils.voidptr_t)
-    _call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, _INDEX(0), _INDEX(2), _INDEX(1))
+    call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, _INDEX(0), _INDEX(2), _INDEX(1))
 
 
-def _call(builder: Any, name: str, result: Any, *operands: Any) -> Any:
+def call(builder: Any, name: str, result: Any, *operands: Any) -> Any:
+    """Call one of LLVM's own functions."""
     signature = ir.FunctionType(result, [operand.type for operand in operands])
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), operands)

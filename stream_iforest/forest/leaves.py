@@ -16,12 +16,12 @@ import numpy as np
 from msgspec import Struct
 from numpy.random import Generator
 
+from stream_iforest.forest.distances import fill_distances, fill_parts
 from stream_iforest.frame import Records
-from stream_iforest.kernel import inlined, kernel, no_alloc, reduction
+from stream_iforest.kernel import inlined, kernel, no_alloc
 from stream_iforest.records import Flags, Floats32, Ints
 
 TREES, SAMPLE_SIZE, DEPTH = 16, 512, 7
-OFFSET = 0.05  # added to each tree's distance, so that one exact match cannot cancel the others
 _LARGEST_LEAF = 4  # rows
 _SHRINKAGE = 10  # rows' worth of the tree's pooled variance in each leaf's
 _FLOOR = 0.2  # a column's least pooled variance, as a share of the mean over columns
@@ -71,14 +71,14 @@ class LeafForest(Struct, frozen=True, dict=True, eq=False):
 
     def distance(self, points: Floats32) -> Floats32:
         distances = np.empty(points.shape[1], np.float32)
-        _fill_distances(points, *self._arrays, distances)
+        fill_distances(points, *self._arrays, distances)
         return distances
 
     def explain(self, points: Floats32) -> Floats32:
         """(3, columns, events): each column's part of the distance, and the leaves' mean and
         standard deviation in that column."""
         parts = np.zeros((3, *points.shape), np.float32)
-        _fill_parts(points, *self._arrays, parts)
+        fill_parts(points, *self._arrays, parts)
         return parts
 
     @cached_property
@@ -191,80 +191,3 @@ def _partition(rows: Floats32, column: int, cut: np.float32) -> int:
             return low
         for j in range(rows.shape[1]):
             rows[low, j], rows[high, j] = rows[high, j], rows[low, j]
-
-
-@inlined
-def _descend(point: Floats32, nodes: Records, roots: Ints, height: int, places: Ints) -> None:
-    """Put the point's leaves in `places`. All trees step together, so that their loads overlap."""
-    for tree in range(len(roots)):
-        places[tree] = roots[tree]
-    for _ in range(height):
-        for tree in range(len(roots)):
-            node = nodes[np.uint64(places[tree])]
-            places[tree] = node.child + (point[node.column] > node.threshold)
-    for tree in range(len(roots)):
-        places[tree] = nodes[np.uint64(places[tree])].leaf
-
-
-@inlined
-def _read_point(points: Floats32, event: int, point: Floats32, known: Floats32) -> None:
-    for j in range(len(point)):
-        value = points[j, event]
-        point[j], known[j] = 0 if np.isnan(value) else value, not np.isnan(value)
-
-
-@reduction
-def _fill_distances(
-    points: Floats32,
-    nodes: Records,
-    roots: Ints,
-    height: int,
-    means: Floats32,
-    precisions: Floats32,
-    distances: Floats32,
-) -> None:
-    width, places = len(points), np.empty(len(roots), np.int64)
-    point, known = np.empty(width, np.float32), np.empty(width, np.float32)
-    for event in range(len(distances)):
-        _read_point(points, event, point, known)
-        _descend(point, nodes, roots, height, places)
-        logarithm, product = 0.0, 1.0
-        for tree in range(len(roots)):
-            leaf, total = np.uint64(places[tree]), np.float32(0)
-            for j in range(width):
-                gap = point[j] - means[leaf, j]
-                total += gap * gap * precisions[leaf, j] * known[j]
-            product *= OFFSET + float(total) * (1 / width)
-            if tree % 16 == 15 or tree == len(roots) - 1:  # a logarithm for each would be slow
-                logarithm, product = logarithm + np.log(product), 1.0
-        distances[event] = np.exp(logarithm / len(roots))
-
-
-@kernel
-def _fill_parts(
-    points: Floats32,
-    nodes: Records,
-    roots: Ints,
-    height: int,
-    means: Floats32,
-    precisions: Floats32,
-    parts: Floats32,
-) -> None:
-    width, places = len(points), np.empty(len(roots), np.int64)
-    point, known = np.empty(width, np.float32), np.empty(width, np.float32)
-    sums = np.empty((3, width))
-    part, centre, square = sums[0], sums[1], sums[2]
-    for event in range(points.shape[1]):
-        _read_point(points, event, point, known)
-        _descend(point, nodes, roots, height, places)
-        sums.fill(0)
-        for leaf in places:
-            mean, precision = means[leaf], precisions[leaf]
-            for j in range(width):
-                part[j] += (point[j] - mean[j]) ** 2 * precision[j] * known[j]
-                centre[j] += mean[j]
-                square[j] += np.float64(mean[j]) ** 2 + 1 / precision[j]
-        for j in range(width):
-            middle = centre[j] / len(roots)
-            parts[0, j, event], parts[1, j, event] = part[j] / len(roots), middle
-            parts[2, j, event] = np.sqrt(max(square[j] / len(roots) - middle * middle, 0.0))

@@ -91,3 +91,10 @@ def test_nothing_is_read_from_the_pages_around_a_buffer(text):
         buffer[:] = list(text)
         events = Decoder(input_settings()).decode(unkeyed(buffer, np.array([(0, len(text))]), 0))
         assert events.cells(("value",)).kinds.tolist() == ([] if b"ab" in text else [[NUMBER]])
+    # Keys are remembered, and compared in blocks, only among many messages. Either may be the last.
+    buffer, count = pages[size : 2 * size], 20
+    buffer[-count * len(text) :] = list(text * count)
+    starts = size - len(text) * np.arange(1, count + 1)
+    for order in starts, starts[::-1]:
+        batch = unkeyed(buffer, np.column_stack([order, order + len(text)]), 0)
+        assert len(Decoder(input_settings()).decode(batch)) == (0 if b"ab" in text else count)

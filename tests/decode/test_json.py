@@ -1,4 +1,6 @@
 import json
+import re
+from itertools import compress
 
 import numpy as np
 import pytest
@@ -234,3 +236,24 @@ def test_keys_follow_their_events():
     events = Decoder(input_settings()).decode(batch, ("$key",))
     assert [events.key(row) for row in range(4)] == ["m-1", "m-1", None, "\\xff"]
     assert_cells(events.cells(("$key", "value")), [["m-1", 1], ["m-1", 2], [None, 3], ["other", 4]])
+
+
+def test_a_literal_is_read_as_json_reads_it(rng):
+    """Those that end within eight bytes are converted during the walk, and the others after it."""
+    letters = rng.choice(list("0011259..-e"), (20_000, 11))
+    literals = ["".join(row[: 1 + at % 11]) for at, row in enumerate(letters)]
+    found = scan(*packed([b'{"a":%s}' % each.encode() for each in literals]), ("a",))
+    number = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?(e-?\d+)?")
+    is_valid = np.array([bool(number.fullmatch(each)) for each in literals])
+    assert (found.verdicts == EVENT).tolist() == is_valid.tolist()
+    values = [[json.loads(each)] for each in compress(literals, is_valid)]
+    assert_cells(found.cells.part(is_valid), values)
+
+
+@pytest.mark.parametrize("size", [1, 28, 29, 30, 61, 62, 100])
+def test_a_key_that_differs_in_one_byte_from_the_last_is_another_key(size):
+    usual = "k" * size
+    keys = [usual[:at] + "x" + usual[at + 1 :] for at in range(size)] + [usual + "k", usual[1:]]
+    rows = [{key: 1} for other in keys for key in (usual, usual, other)]
+    cells = decode([json.dumps(row, separators=",:") for row in rows], (usual,)).cells((usual,))
+    assert_cells(cells, [[row.get(usual)] for row in rows])

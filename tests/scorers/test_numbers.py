@@ -8,7 +8,8 @@ from hypothesis.extra.numpy import arrays
 from scipy import stats
 
 from stream_iforest.estimators.robust import RobustForest
-from stream_iforest.forest.leaves import OFFSET, LeafForest
+from stream_iforest.forest.distances import OFFSET
+from stream_iforest.forest.leaves import LeafForest
 from stream_iforest.scorers.model import RobustModel
 from stream_iforest.scorers.pareto import ParetoTails
 from stream_iforest.scorers.relations import Relations

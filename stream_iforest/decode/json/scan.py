@@ -30,7 +30,14 @@ from stream_iforest.decode.json.walk import (
     walk,
     workspace,
 )
-from stream_iforest.decode.scalars.intrinsics import address_of, bits_of, byte_at, keep_alive, word, word_of
+from stream_iforest.decode.scalars.intrinsics import (
+    address_of,
+    bits_of,
+    byte_at,
+    keep_alive,
+    word,
+    word_of,
+)
 from stream_iforest.decode.scalars.shapes import shape_cell
 from stream_iforest.decode.scalars.text import NO_CODE, text_cell
 from stream_iforest.decode.slots import ABSENT, BARE, SHAPED, WHOLE, Records, plan

@@ -74,7 +74,9 @@ def allocate(slot_count: int, events: int, size: int) -> tuple[Records, Records,
 
 
 @inlined
-def workspace(buffer: Bytes, table: Ints, arrays: tuple[Records, Records, Records, Bytes]) -> Workspace:
+def workspace(
+    buffer: Bytes, table: Ints, arrays: tuple[Records, Records, Records, Bytes]
+) -> Workspace:
     """Views of what `allocate` gave, which the caller must `keep_alive`."""
     tokens, stack, key_cache, scratch = arrays
     views = borrowed(table), borrowed(tokens), borrowed(stack), borrowed(key_cache)
