@@ -10,6 +10,7 @@ from stream_iforest.alerts.incidents import Incidents
 from stream_iforest.frame import Column
 from stream_iforest.learning.admission import Admission
 from stream_iforest.learning.calibration import SERIES_LEEWAY, Calibration
+from stream_iforest.learning.recurrence import Recurrence
 from stream_iforest.learning.reservoir import LABEL, Reservoir, Rows
 from tests.support.streams import shop
 
@@ -63,3 +64,20 @@ def test_alerts_and_incidents_change_nothing_that_is_learned(rng, monkeypatch):
     monkeypatch.setattr(Incidents, "close", lambda *_, **__: [])
     assert alerts > 300
     assert learned() == (0, *with_alerts)
+
+
+@pytest.mark.parametrize(
+    ("ordinals", "rarity", "held"),
+    [
+        ([50_000, 52_000, 54_000, 56_000], [7.5, 7.5, 7.5, 6], [2, 3]),
+        ([50_000, 50_001, 50_002, 50_003], 7.5, []),  # one cluster
+        ([50_000, 52_000, 54_000, 56_000], 6, []),  # never flagged
+        ([2000, 4000, 6000, 8000], 7.5, []),  # they may always have been there
+        ([10**8, 11 * 10**7, 12 * 10**7], 7.5, []),  # about as often as promised
+        ([50_000, 52_000, 54_000, 10**7], [7.5, 7.5, 7.5, 6], [2]),
+    ],
+)
+def test_which_rows_recur(ordinals, rarity, held):
+    labels = np.zeros(len(ordinals), LABEL)
+    labels["ordinal"], labels["rarity"] = ordinals, rarity
+    assert Recurrence().follow(labels, threshold=7).tolist() == held
