@@ -21,7 +21,7 @@ from stream_iforest.problems.state import TopicState
 from stream_iforest.problems.tracker import Tracker
 from stream_iforest.records import Problem, TopicStatus
 from stream_iforest.rollups.judge import Judge
-from stream_iforest.rollups.plan import group_paths, wait
+from stream_iforest.rollups.plan import wait
 from stream_iforest.rollups.signals import NEW_NORMAL, ONGOING
 from stream_iforest.settings import Settings
 from stream_iforest.summaries import Interruption, Message, Summary
@@ -98,7 +98,7 @@ class TopicDetector:
 
     def _wider_groups(self, judge: Judge, groups: Records) -> dict[int, dict[str, Any]]:
         """The groups of other rollups that hold these, as a service may hold a route."""
-        names, paths = self._state.names, group_paths(self.settings)
+        names, paths = self._state.names, self.settings.rollup_paths
         found: dict[int, dict[str, Any]] = {}
         for group, field, item in judge.constants(groups) if paths else ():
             if names.get(field) in paths and names.get(group) and item in names:

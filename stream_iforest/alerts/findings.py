@@ -57,7 +57,7 @@ class Departure(NamedTuple):
         return other if other and is_alike and self.sign * (self.limit - other.limit) > 0 else self
 
 
-class Finding(Struct, gc=False):
+class Evidence(Struct, gc=False):
     """What one scorer holds against one column of one event."""
 
     weight: float
@@ -114,7 +114,7 @@ class Finding(Struct, gc=False):
 class Diagnosis(Struct, gc=False):
     """The findings on one event, weightiest first and one for each field."""
 
-    findings: list[Finding]
+    findings: list[Evidence]
     total: float  # the weight of these and of all lesser ones
     culprits: set[Fault]  # those that would have flagged the event by themselves
 
@@ -158,7 +158,7 @@ class Diagnoser(NamedTuple):
         least = np.minimum(_LEAST_SHARE * ordered[-1], conclusive)
         telling = (weight >= np.maximum(least, ordered[-2 * MOST_REASONS :][0])) & (weight > 0)
 
-        found: list[list[Finding]] = [[] for _ in events]
+        found: list[list[Evidence]] = [[] for _ in events]
         for event, finding in self._of_numbers(attributed, telling, frame, events):
             found[event].append(finding)
         for event, finding in self._of_categories(sightings, events):
@@ -170,7 +170,7 @@ class Diagnoser(NamedTuple):
 
     def _of_numbers(
         self, attributed: Attributed, telling: Flags, frame: Frame, events: Ints
-    ) -> Iterator[tuple[int, Finding]]:
+    ) -> Iterator[tuple[int, Evidence]]:
         columns, usual, best = self.transforms.columns, self.model.usual.tolist(), attributed.best
         indexes, places = at = telling.nonzero()
         measures, rows = np.take(self.transforms.measure_of, indexes), events[places]
@@ -188,9 +188,9 @@ class Diagnoser(NamedTuple):
             strict=True,
         ):
             if (column := columns[index]).context == STUCK:
-                finding = Finding(weight, column, "stuck", [], value)
+                finding = Evidence(weight, column, "stuck", [], value)
             else:
-                finding = Finding(weight, column, "high" if up else "low", expected, value)
+                finding = Evidence(weight, column, "high" if up else "low", expected, value)
                 scorer = self.model.scorers[by]
                 finding.phrase, finding.is_conditional = scorer.phrase, scorer.is_conditional
                 finding.far_side = None if math.isnan(far_side) else far_side
@@ -215,7 +215,7 @@ class Diagnoser(NamedTuple):
             own[2] = np.where(is_level, expected["beyond"], np.nan)
         return bounds
 
-    def _of_categories(self, sightings: Records, events: Ints) -> Iterator[tuple[int, Finding]]:
+    def _of_categories(self, sightings: Records, events: Ints) -> Iterator[tuple[int, Evidence]]:
         if not len(sightings):
             return
         places = {event: place for place, event in enumerate(events.tolist())}
@@ -224,13 +224,13 @@ class Diagnoser(NamedTuple):
                 path, direction = self.categories.paths[field], _DIRECTIONS.get(outcome, "new")
                 usual = [] if direction == "missing" else self.categories.usual.get(path, [])
                 weight = min(surprise - ORDINARY, _MOST_COUNTED_WEIGHT)
-                finding = Finding(weight, Column(path), direction, usual)
+                finding = Evidence(weight, Column(path), direction, usual)
                 finding.share = None if math.isnan(share) else share
                 finding.is_unusable = outcome == outcomes.BROKEN
                 yield places[event], finding
 
 
-def _weigh(findings: list[Finding], conclusive: float) -> Diagnosis:
+def _weigh(findings: list[Evidence], conclusive: float) -> Diagnosis:
     if len(findings) == 1:
         weight = findings[0].weight
         return Diagnosis(findings, weight, {findings[0].fault} if weight > conclusive else set())

@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from msgspec import Struct, field
 
-from stream_iforest.alerts.findings import Departure, Diagnosis
-from stream_iforest.alerts.findings import Finding as Evidence
+from stream_iforest.alerts.findings import Departure, Diagnosis, Evidence
 from stream_iforest.alerts.incidents import EVERYONE, MOST_ENTITIES, OpenIncident
 from stream_iforest.frame import JUMP
 from stream_iforest.problems.problem import LONGEST

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 from msgspec import Struct, field, structs
 
-from stream_iforest.alerts.findings import Finding as Evidence
+from stream_iforest.alerts.findings import Evidence
 from stream_iforest.alerts.notes import is_momentary
 from stream_iforest.alerts.ring import ABSENT, Ring, Rows
 from stream_iforest.problems.severity import CROWD

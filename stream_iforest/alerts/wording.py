@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from stream_iforest.alerts.findings import Diagnosis, Finding
+from stream_iforest.alerts.findings import Diagnosis, Evidence
 from stream_iforest.decode.telemetry import SERIES, name_path
 from stream_iforest.frame import DRIFT, JUMP, LEVEL, SHIFT, STUCK, Column
 from stream_iforest.masking import MASK
@@ -79,7 +79,7 @@ def _metric_name(event: Any, include: list[str] | None) -> str | None:
     return str(event[path])[:_LONGEST_MESSAGE] if is_shown and event.get(path) else None
 
 
-def _of_metric(finding: Finding, metric: str) -> Finding:
+def _of_metric(finding: Evidence, metric: str) -> Evidence:
     """The same, with the name of a point's metric in place of `value`, or before another field."""
     path = finding.column.field
     if path.startswith(("tags.", "labels.")) or path in ("name", "measurement"):
@@ -90,7 +90,7 @@ def _of_metric(finding: Finding, metric: str) -> Finding:
     return replace(finding, column=replace(finding.column, field=name), predictor=predictor)
 
 
-def _value(finding: Finding, original: Any) -> Any:
+def _value(finding: Evidence, original: Any) -> Any:
     if (
         finding.value is None
         or finding.value != finding.value
@@ -100,7 +100,7 @@ def _value(finding: Finding, original: Any) -> Any:
     return int(finding.value) if finding.column.measure in _COUNTS else finding.value
 
 
-def _expected(finding: Finding) -> list[Any]:
+def _expected(finding: Evidence) -> list[Any]:
     """A range, rounded to a hundredth of its width, or a category's usual values."""
     if finding.direction not in ("high", "low"):
         return list(finding.expected)
@@ -132,11 +132,11 @@ def _context(column: Column) -> str:
     return f" for this {column.context}" if known is None else known
 
 
-def _surges(finding: Finding) -> bool:
+def _surges(finding: Evidence) -> bool:
     return finding.direction in ("rare", "missing") and finding.share is not None
 
 
-def _without_values(finding: Finding) -> str:
+def _without_values(finding: Evidence) -> str:
     state = {"new": "has a new value", "rare": "has a rare value"}.get(finding.direction)
     if _surges(finding):
         state = f"{'is missing' if finding.direction == 'missing' else 'has one value'} {_OFTEN}"
@@ -145,7 +145,7 @@ def _without_values(finding: Finding) -> str:
     return f"{_name(finding.column)} {state}{_context(finding.column)}"
 
 
-def _counted(finding: Finding, value: Any) -> str:
+def _counted(finding: Evidence, value: Any) -> str:
     name = _name(finding.column)
     if finding.direction == "stuck":
         return f"{name} is stuck at {spell(value)}"
@@ -171,7 +171,7 @@ def _counted(finding: Finding, value: Any) -> str:
     return f"{name} is {shown}, which is {finding.direction}{usual}"
 
 
-def _out_of_range(finding: Finding, value: Any, expected: list[Any] | None) -> str:
+def _out_of_range(finding: Evidence, value: Any, expected: list[Any] | None) -> str:
     column, high_side = finding.column, finding.direction == "high"
     (seen, usually, _), context = _PHRASES[column.measure], _context(column)
     low, high = expected or finding.expected

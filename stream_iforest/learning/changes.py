@@ -13,7 +13,6 @@ from stream_iforest.learning.budget import Budget
 from stream_iforest.learning.building import rebuild
 from stream_iforest.learning.state import State
 from stream_iforest.masking import masked
-from stream_iforest.rollups.plan import group_paths
 from stream_iforest.rollups.summarizer import Summarizer
 from stream_iforest.settings import Settings
 
@@ -26,7 +25,7 @@ def adapted(state: State, old: Settings, new: Settings, partition: int, *, refit
     if (old.topic, position.partition) != (new.topic, partition):
         position.partition, state.incidents = partition, Incidents()
         state.summarizer, state.notes, state.sampler = Summarizer(), Notes(), Sampler()
-    state.transforms.group_paths = group_paths(new)
+    state.transforms.group_paths = new.rollup_paths
     state.transforms.__dict__.clear()
     if refit or old.saved() != new.saved():
         _withhold(state, old, new, refit)

@@ -15,7 +15,6 @@ from stream_iforest.learning.budget import Budget
 from stream_iforest.learning.calibration import Calibration
 from stream_iforest.learning.detour import Detour
 from stream_iforest.learning.schedule import Schedule
-from stream_iforest.rollups.plan import group_paths
 from stream_iforest.rollups.summarizer import Summarizer
 from stream_iforest.scorers.categories import Categories
 from stream_iforest.scorers.model import Model
@@ -58,7 +57,7 @@ class State(Struct):
     def start(cls, settings: Settings, partition: int, partitions: int) -> Self:
         series = None if settings.series == "auto" else bool(settings.series)
         transforms = Transforms.start(settings, partitions)
-        transforms.group_paths = group_paths(settings)
+        transforms.group_paths = settings.rollup_paths
         return cls(
             Position(partition, partitions),
             Clock(),

@@ -44,10 +44,6 @@ def last_closed(clock: float, every: float) -> float:
     return (clock - wait(every)) // every * every
 
 
-def group_paths(settings: Settings) -> list[str]:
-    return list(dict.fromkeys(path for each in settings.rollups or () for path in each.paths))
-
-
 def plan(settings: Settings, fields: Fields, partitions: int) -> list[Rollup]:
     """The configured rollups, and by default the whole topic's and the entities'."""
     if settings.rollups is None:

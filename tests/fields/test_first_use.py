@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from stream_iforest import Detector
-from stream_iforest.alerts.findings import Diagnosis, Finding
+from stream_iforest.alerts.findings import Diagnosis, Evidence
 from stream_iforest.alerts.wording import describe
 from stream_iforest.frame import Column
 
@@ -56,7 +56,7 @@ def test_a_bound_is_negative_only_if_values_have_been(shift, rng):
 )
 def test_a_value_is_not_set_against_a_range_that_holds_it(measure, value, bounds, sentence):
     direction = "high" if value > np.mean(bounds) else "low"
-    finding = Finding(1.0, Column("ip", measure, "10m"), direction, bounds, float(value))
+    finding = Evidence(1.0, Column("ip", measure, "10m"), direction, bounds, float(value))
     assert describe(Diagnosis([finding], 1.0, set()), {"ip": value}, None)[0] == [sentence]
 
 
