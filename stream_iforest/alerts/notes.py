@@ -75,7 +75,9 @@ class Notes(Struct):
     ) -> Note:
         own = self.followed[incident.id]
         if own.is_early or not own.departure:
-            halfway = diagnosis.halfway
+            # A range that held for one event cannot tell whether later values are off.
+            is_brief = any(map(is_momentary, diagnosis.findings[:1]))
+            halfway = diagnosis.departure if is_brief else diagnosis.halfway
             own.departure = own.departure.or_milder(halfway) if own.departure else halfway
         note, (sentences, reasons, about, group) = _note(incident.id, own, at), described
         own.groups = [*own.groups[1 - _LATEST_GROUPS :], group]

@@ -79,11 +79,11 @@ def faults() -> Iterator[PlantedFault]:
 
 
 def lasting_faults(
-    name: str, delay: int, change: Callable[[random.Random], Payment], finding: Any
+    name: str, first: range, change: Callable[[random.Random], Payment], finding: Any
 ) -> Iterator[PlantedFault]:
-    """Once soon, and then for long enough that buckets of a minute show it too."""
-    for number, start in enumerate(itertools.count(HISTORY + delay * RATE, _RECURS * RATE)):
-        length = RATE * (180 if number else 10)
+    """In the seconds `first`, and then for long enough that buckets of a minute show it too."""
+    for number, start in enumerate(itertools.count(HISTORY + first.start * RATE, _RECURS * RATE)):
+        length = RATE * (180 if number else len(first))
         yield PlantedFault(name, range(start, start + length), change, finding)
 
 
@@ -104,8 +104,8 @@ class Payments:
         self._producer, self._rng, self._start = producer, random.Random(0), math.nan
         silent = "count", {"merchant": _DOWN}
         self._schedules = [
-            lasting_faults("a rise in errors", 0, _more_errors, ("status", {})),
-            lasting_faults(f"an outage of {_DOWN}", 4, _from_a_working_merchant, silent),
+            lasting_faults("a rise in errors", range(10), _more_errors, ("status", {})),
+            lasting_faults(f"an outage of {_DOWN}", range(4, 64), _from_a_working_merchant, silent),
             faults(),
         ]
         self._faults = [next(schedule) for schedule in self._schedules]

@@ -7,59 +7,61 @@ import numpy as np
 
 from stream_iforest.pages import charts, duration, name
 from stream_iforest.pages.findings import FindingCard
-from stream_iforest.records import Finding, Floats, Problem, Trace
+from stream_iforest.records import Finding, Flags, Floats, Problem, Trace
 
 MAX_POINTS = 400
-_LARGEST = 1e300  # beyond that, differences overflow
+_LARGEST, _FARTHEST = 1e300, 1e15  # of values, and of times and offsets
 _FEWEST_BEFORE = 10  # points that a chart keeps from before the problem, whatever their age
 _PAD = 0.06
 
 
 def chart_of(record: Problem) -> charts.Chart | None:
+    """None without a trace, or with one that makes no sense."""
     trace = record.get("trace")
     if not (trace and 0 <= trace["finding"] < len(record["findings"])):
+        return None
+    if max(abs(trace["start"]), abs(trace["stretch"]), abs(trace.get("every", 0))) > _FARTHEST:
         return None
     finding, points = record["findings"][trace["finding"]], _points(trace)
     x, y, low, high = points.T
     if np.isnan(y).all():
         return None
-    is_of_events, start = finding["measure"] == "value", trace["start"]
-    # A bucket's point stands at its end.
-    is_during = x > start if "every" in trace else x >= start
-    is_flagged = (
-        is_during & (y > 0) if trace["measure"] != "value" else ~np.isnan(low) | (x == start)
-    )
-    if is_of_events and not trace.get("is_momentary"):
+    is_of_events, is_momentary = finding["measure"] == "value", trace.get("is_momentary")
+    if is_of_events and not is_momentary:
         low[:], high[:] = _range_of(finding) if trace["measure"] == "value" else (np.nan, np.nan)
+    has_band = not (is_momentary or np.isnan(low).all())
+
     chart = _frame(trace, points)
     chart.title = _title(trace, finding)
-
-    has_band = not (trace.get("is_momentary") or np.isnan(low).all())
     if has_band:
         chart.band(x, low, high, "expected when it was flagged" if is_of_events else "expected")
     else:
         chart.ranges(x, low, high, "expected of that event")
     chart.spans(_gaps(x, y), "hole", "no data")
-    chart.marks([start], "limit", "the problem began")
+    chart.marks([trace["start"]], "limit", "the problem began")
     _draw_measure(chart, trace, x, y)
-    if has_band:
-        is_low = finding["direction"] == "low"
-        is_off = is_during & (y < low if is_low else y > high)
-        chart.dots(x[is_off], y[is_off], "alarm", "too low" if is_low else "too high")
-    if is_of_events and not (has_band and is_off.any()):
-        chart.dots(
-            x[is_flagged],
-            y[is_flagged],
-            "alarm",
-            "flagged" if trace["measure"] == "value" else "seen",
-        )
+    is_marked, legend = _marked(trace, finding, points, has_band)
+    chart.dots(x[is_marked], y[is_marked], "alarm", legend)
     return chart
+
+
+def _marked(trace: Trace, finding: Finding, points: Floats, has_band: bool) -> tuple[Flags, str]:
+    """The points that show the fault, and what they are called."""
+    (x, y, low, high), start = points.T, trace["start"]
+    is_during = x > start if "every" in trace else x >= start  # a bucket's point is at its end
+    is_low = finding["direction"] == "low"
+    is_off = is_during & (y < low if is_low else y > high)
+    if finding["measure"] != "value" or (has_band and is_off.any()):
+        return is_off, "too low" if is_low else "too high"
+    if trace["measure"] != "value":
+        return is_during & (y > 0), "seen"
+    return (x == start) | (~np.isnan(low) & (not has_band)), "flagged"
 
 
 def _draw_measure(chart: charts.Chart, trace: Trace, x: Floats, y: Floats) -> None:
     is_curve = "every" in trace or trace.get("is_series")
     legend, steps = "measured" if is_curve else "a sample of events", np.diff(x[x < trace["start"]])
-    if len(steps) and 2 * np.median(steps) < trace["stretch"] < 1e9 and trace.get("is_timed", True):
+    if len(steps) and 2 * np.median(steps) < trace["stretch"] and trace.get("is_timed", True):
         legend += f", then the extremes of each {duration(trace['stretch'])}"
     (chart.curve if is_curve else chart.dots)(x, y, "measured", legend)
 
@@ -68,7 +70,7 @@ def _points(trace: Trace) -> Floats:
     """Rows of (x, value, low, high), without a past so distant that it would crush the rest."""
     rows: list[Any] = [[*point, None, None, None, None][:4] for point in trace["points"]]
     points: Floats = np.array(rows[-MAX_POINTS:], np.float64).reshape(-1, 4)
-    points = points[~np.isnan(points[:, 0])].clip(-_LARGEST, _LARGEST)
+    points = points[np.abs(points[:, 0]) < _FARTHEST].clip(-_LARGEST, _LARGEST)
     points = points[points[:, 0].argsort(kind="stable")]
     if len(before := points[points[:, 0] < trace["start"], 0]) > _FEWEST_BEFORE:
         near = points[-1, 0] - before[-_FEWEST_BEFORE]
@@ -85,7 +87,7 @@ def _range_of(finding: Finding) -> tuple[float, float]:
 
 
 def _frame(trace: Trace, points: Floats) -> charts.Chart:
-    first, last = min(points[0, 0], trace["start"]), points[-1, 0]
+    first, last = min(points[0, 0], trace["start"]), max(points[-1, 0], trace["start"])
     pad = max((last - first) * _PAD / 4, 2.0)
     if trace.get("is_timed", True) and charts.is_in_calendar(first, last):
         across, label = charts.times(first - pad, last + pad), charts.time_label(first)

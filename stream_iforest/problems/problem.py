@@ -135,8 +135,7 @@ class OpenProblem(Struct, eq=False):
         findings = [
             wording.shown(each.symptom.finding, include) for each in ranked[:_MOST_FINDINGS]
         ]
-        lasting = (each.symptom for each in ranked if lead.is_lone or not each.symptom.is_lone)
-        groups = {each.group for each in lasting if each.group}
+        groups = {each.group for each, _ in ranked if each.group and _is_part_of(each, lead)}
         others = sum(not group >= lead.group for group in groups)
         summary = wording.about_group(findings[0]["about"], lead.sentence)
         if others:
@@ -157,3 +156,10 @@ class OpenProblem(Struct, eq=False):
         if trace := self.traces.record([each.symptom for each in ranked], findings):
             record["trace"] = trace
         return record
+
+
+def _is_part_of(symptom: Symptom, lead: Symptom) -> bool:
+    """A few odd events count for a lasting fault only if they are like its own flagged numbers."""
+    if lead.is_lone or not symptom.is_lone:
+        return True
+    return symptom.subject[1:] == lead.subject[1:] and lead.finding["direction"] in ("high", "low")

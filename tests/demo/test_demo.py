@@ -1,5 +1,6 @@
 import asyncio
 import contextlib
+import html
 import os
 import re
 import signal
@@ -31,6 +32,14 @@ def demo(*options, **environment):
             run.kill()
 
 
+def offered_command(url, name, about):
+    """The line that the dashboard offers for the problem with this text, if it has one yet."""
+    with urllib.request.urlopen(url) as page:
+        problems = html.unescape(page.read().decode()).split("<details")[1:]
+    lines = (re.search(f"<code>(\\S+ {name} .*?)</code>", p) for p in problems if about in p)
+    return next((line[1] for line in lines if line), None)
+
+
 def read_until(process, pattern):
     lines = []
     for line in process.stdout:
@@ -58,6 +67,21 @@ def test_it_catches_its_faults_and_serves_them_though_the_usual_port_is_taken():
     assert re.fullmatch(
         r"Caught 8 of 8 planted faults. False alarms: \d in 14,800 payments.\n", last
     )
+
+
+@pytest.mark.slow
+def test_the_command_that_its_dashboard_offers_explains_a_payment():
+    with demo() as process:
+        url = read_until(process, r"http://\S+")
+        read_until(process, "caught: a huge payment")
+        offered = eventually(lambda: offered_command(url, "explain", "amount is 64,000"))
+        said = subprocess.check_output(
+            ["/bin/sh", "-c", offered], env=os.environ | {"PATH": ""}, text=True
+        )
+    verdict, sentence, *_, basis = said.splitlines()
+    assert verdict.startswith("Flagged: ")
+    assert sentence.startswith("amount is 64,000; it is usually")
+    assert basis.startswith("Exact: ")
 
 
 @pytest.mark.slow

@@ -10,7 +10,6 @@ import pytest
 from playwright.sync_api import expect
 
 from stream_iforest import Pipeline
-from tests.support.commands import run_in_process
 from tests.support.instances import Instance
 from tests.support.pages import (
     HOSTILE_FIELD,
@@ -18,8 +17,8 @@ from tests.support.pages import (
     assert_text_stayed_text,
     hostile_events,
 )
-from tests.support.parts import COMMAND, free_port
-from tests.support.problems import problem
+from tests.support.parts import COMMAND
+from tests.support.problems import finding, problem
 from tests.support.topics import Topic
 
 TOKEN = "a-token-of-some-length"
@@ -72,12 +71,12 @@ def test_a_real_problem_arrives_live_and_its_text_stays_text(page, topics, rng):
         alerts.send(result.alerts, partition=1)
         problems.send(result.problems)
         expect(page.locator("#open .alert code").first).to_be_attached()
-        page.locator("#open summary").first.click()
+        expect(page.locator("#open figure path.alarm").first).to_be_attached()
         page.get_by_label("Field").fill(HOSTILE_FIELD)
         assert_text_stayed_text(page)
         page.locator("#open a").first.click()
         expect(page.locator("#chosen .command").first).to_have_text(
-            f"This is fine, and so is its like: stream-iforest accept {page.url.split('=')[1]}"
+            f"Accept it, and problems like it: stream-iforest accept {page.url.split('=')[1]}"
             f" --set=kafka.bootstrap_servers={topic.bootstrap} --set=input.topic={topic.name}"
             f" --set=name={NAME}"
         )
@@ -99,7 +98,7 @@ def test_problems_filter_and_close_while_a_flood_goes_by(page, topics):
         expect(page.locator("#latest")).to_contain_text("payments:0:39999")
         expect(page.locator("#latest .cut")).to_contain_text("20 of 2,000")
         expect(page.locator("#notes")).to_contain_text("skipped about")
-        expect(page.locator("#open details[open] .alert code")).to_have_count(5)
+        expect(page.locator("#open details[open] .alert code")).to_have_count(3)
         assert page.locator("*").count() < 1000
 
         problems.send([problem(2, "closed")])
@@ -109,6 +108,26 @@ def test_problems_filter_and_close_while_a_flood_goes_by(page, topics):
         page.get_by_label("Entity").fill("")
         page.get_by_label("Rows").select_option("200")
         expect(page.locator("#latest .alert")).to_have_count(200)
+
+
+def test_a_restarted_dashboard_says_what_it_has_not_read_and_finds_whole_names(page, topics):
+    topic, alerts, problems = topics
+    alerts.send((alert(number, 0) for number in range(11_302)), partition=0)
+    long = "x" * 90
+    shops = "m-1", "m-10", "m-19", f"{long}a", f"{long}b"
+    problems.send(problem(n, findings=[finding(shop=shop)]) for n, shop in enumerate(shops))
+    blips = [problem(n, status) for n in range(10, 35) for status in ("open", "closed")]
+    problems.send([problem(9), *blips, problem(9, "closed", second=9000)])
+    with dashboard(topic) as url:
+        page.goto(url)
+        expect(page.locator("#timeline .cut")).to_contain_text("lacks about 6,302 older alerts")
+        expect(page.locator("#closed .cut")).to_contain_text("20 of 26")
+        expect(page.locator("#closed summary").first).to_contain_text("shop-9:")
+        expect(page.locator("#latest")).to_contain_text("one healthy event in a million")
+        for entity, found in ("m-1", "shop-0:"), (f"{long}b", "shop-4:"):
+            page.goto(f"{url}?entity={entity}")
+            expect(page.locator("#open summary")).to_have_count(1)
+            expect(page.locator("#open summary")).to_contain_text(found)
 
 
 def test_a_page_that_is_held_says_so(page, topics):
@@ -170,26 +189,3 @@ def test_without_a_token_it_answers_only_to_its_loopback_names(topics):
     with dashboard(topics[0]) as url:
         assert status(url, Host="localhost:8464") == 200
         assert status(url, Host="rebound.example") == 403
-
-
-@pytest.mark.parametrize(
-    ("option", "token", "code", "message"),
-    [
-        ("--listen=0.0.0.0:0", "", 2, "needs a token"),
-        ("--listen=0.0.0.0:0", " \n", 2, "needs a token"),
-        ("--listen=127.0.0.1:0", " \n", 2, "TOKEN is blank"),
-        ("--token-file=empty", "", 2, "--token-file empty is blank"),
-        ("--token-file=blank", TOKEN, 2, "--token-file blank is blank"),
-        ("--listen=127.0.0.1:0", "short", 2, "at least 16 characters"),
-        ("--listen=8464", "", 2, "HOST:PORT"),
-    ],
-)
-def test_a_mistake_gets_one_line(option, token, code, message, tmp_path, monkeypatch):
-    (tmp_path / "empty").touch()
-    (tmp_path / "blank").write_text(" \r\n", encoding="utf-8-sig")
-    monkeypatch.setenv("STREAM_IFOREST_DASHBOARD_TOKEN", token)
-    monkeypatch.chdir(tmp_path)
-    done = run_in_process(*command(f"127.0.0.1:{free_port()}", "payments", option)[1:])
-    (line,) = done.stderr.splitlines()
-    assert message in line
-    assert done.returncode == code

@@ -35,7 +35,9 @@ class RecordSink(Protocol):
 
     def take(self, messages: Messages) -> None: ...
 
-    def skip(self, offsets: int) -> None: ...
+    def skip_alerts(self, offsets: int, is_start: bool) -> None: ...
+
+    def skip_problems(self, offsets: int, is_start: bool) -> None: ...
 
     def refresh(self, record: Problem) -> None: ...
 
@@ -45,7 +47,7 @@ class _Tail:
     topic: str
     backlog: int
     take: Callable[[Messages], None]
-    skip: Callable[[int], None] = lambda _: None
+    skip: Callable[[int, bool], None] = lambda *_: None
     positions: dict[int, int] = field(default_factory=dict)
 
 
@@ -59,8 +61,9 @@ async def follow(settings: Settings, sink: RecordSink) -> None:
                 with contextlib.suppress(msgspec.DecodeError):
                     sink.refresh(msgspec.json.decode(value, type=Problem))
 
-    backlogs = {settings.alert_topic: ALERT_BACKLOG, settings.problem_topic: PROBLEM_BACKLOG}
-    tails = [_Tail(topic, backlog, sink.take, sink.skip) for topic, backlog in backlogs.items()]
+    alerts = _Tail(settings.alert_topic, ALERT_BACKLOG, sink.take, sink.skip_alerts)
+    problems = _Tail(settings.problem_topic, PROBLEM_BACKLOG, sink.take, sink.skip_problems)
+    tails = {tail.topic: tail for tail in (alerts, problems)}.values()  # they may be one topic
     summaries = _Tail(topics.summaries_topic(settings), SUMMARY_BACKLOG, refresh)
     progress, has_connected = Progress(settings), False
     while True:
@@ -113,10 +116,11 @@ async def _catch_up(client: Any, tail: _Tail) -> None:
             end, position = await source.end(partition), positions.get(partition)
             if position == end:
                 continue
-            start = max(await source.first(partition), end - tail.backlog)
-            if position is not None and position < end:  # past the end, the topic was made anew
-                tail.skip(max(0, start - position))
-                start = max(start, position)
+            first = await source.first(partition)
+            # Past the end, the topic was made anew.
+            wanted = max(first, position) if position is not None and position < end else first
+            start = max(wanted, end - tail.backlog)
+            tail.skip(start - wanted, position is None)
             positions[partition] = start
             async for messages in source.read(partition, start, end):
                 tail.take(messages)

@@ -71,6 +71,7 @@ class Board:
         # Alerts by second of publishing and by incident, which is None for skipped ones.
         self.timeline_counts: Counter[tuple[int, IncidentEntry | None]] = Counter()
         self.alerts = self.skipped = self.unrecognized = self.forgotten = 0
+        self.unread_alerts = self.unread_problems = 0
         self.other_detectors: set[str] = set()  # whose records share the topics
         self._ids: OrderedDict[str, None] = OrderedDict()
         self._repeats = Repeats()
@@ -80,6 +81,10 @@ class Board:
         """Whether the detector is scoring, and the board has what it found."""
         is_recent = time.time() - (self.scored_until or 0) < STALE_SECONDS
         return is_recent and not (self.trouble or self.stall)
+
+    @property
+    def has_older_alerts(self) -> bool:
+        return self.unread_alerts + self.skipped + self.alerts > len(self.latest)
 
     def take(self, messages: Messages) -> None:
         """Add this detector's problems and alerts among `messages`."""
@@ -110,9 +115,14 @@ class Board:
         ):
             self.problems[record["id"]] = ProblemEntry(record, entry.published)
 
-    def skip(self, offsets: int) -> None:
-        """Count alerts that the reader passed over to keep up."""
-        if offsets:
+    def skip_problems(self, offsets: int, is_start: bool) -> None:
+        self.unread_problems += offsets
+
+    def skip_alerts(self, offsets: int, is_start: bool) -> None:
+        """Count those that the reader passed over, when it started or later to keep up."""
+        if is_start:
+            self.unread_alerts += offsets
+        elif offsets:
             self.skipped += offsets
             self.timeline_counts[int(time.time()), None] += offsets
 
