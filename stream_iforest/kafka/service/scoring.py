@@ -88,4 +88,5 @@ async def judge_summaries(
                     context.monitor.judged(problems)
                     await flush(True)
             partition.position = max(partition.position, Position(after))
+        partition.refresh_problems()
         partition.fetched_at = time.monotonic()

@@ -57,6 +57,12 @@ class SendQueue:
         records = [Outgoing(each["id"].encode(), msgspec.json.encode(each)) for each in problems]
         self._extend(self._settings.problem_topic, records)
 
+    def add_current_problems(self, problems: Iterable[Problem]) -> None:
+        """Open problems as they stand, which only the dashboard reads."""
+        key = topics.key_prefix(self._settings) + summaries.CURRENT_PROBLEM
+        records = [Outgoing(key, msgspec.json.encode(each)) for each in problems]
+        self._extend(topics.summaries_topic(self._settings), records)
+
     def _extend(self, topic: str, records: list[Outgoing]) -> None:
         if records:
             self.topics.setdefault(topic, []).extend(records)
@@ -80,6 +86,7 @@ def cut_to_fit(value: bytes, room: int) -> bytes:
     if len(value) <= room:
         return value
     record = msgspec.json.decode(value) | {"truncated": True}
+    record.pop("trace", None)
     keys = [key for key in _USERS_DATA if key in record]
     most = 1 << room.bit_length()  # a power of two, so that base64 stays valid
     while most >= 16:

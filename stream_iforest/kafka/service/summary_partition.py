@@ -19,6 +19,7 @@ from stream_iforest.topic_detector import TopicDetector
 OWNING_PARTITION = 0
 # A byte of summaries takes about as long to replay as this many of the input.
 REPLAY_COST = 16
+REFRESH_SECONDS = 5
 YIELD_AFTER_SECONDS = 0.005  # an alert waits for no more than this, or for one piece
 
 
@@ -27,6 +28,8 @@ class SummaryPartition(Partition):
     detector: TopicDetector
     number: int = TOPIC_DETECTOR
     _status: TopicStatus | None = None
+    _has_news: bool = False  # since the open problems were last refreshed
+    _refreshed_at: float = 0.0
 
     def snapshot(self) -> bytes:
         return self.detector.to_bytes()
@@ -36,6 +39,12 @@ class SummaryPartition(Partition):
         if self._status is None:
             self._status = self.detector.status
         return self._status
+
+    def refresh_problems(self) -> None:
+        """Queue the open problems as they stand, so that their charts on the dashboard go on."""
+        if self._has_news and time.monotonic() - self._refreshed_at >= REFRESH_SECONDS:
+            self._has_news, self._refreshed_at = False, time.monotonic()
+            self.unsent.add_current_problems(self.detector.open_problems)
 
     async def read(self, messages: Messages) -> AsyncIterator[list[Problem]]:
         """Give the detector one piece at a time, and yield each one's problems.
@@ -47,7 +56,7 @@ class SummaryPartition(Partition):
             problems = self.detector.read([value]) if key == ours else []
             self.position = max(self.position, Position(offset + 1))
             self.unsaved_bytes += REPLAY_COST * len(value)
-            self._status = None
+            self._status, self._has_news = None, self._has_news or key == ours
             yield problems
             if time.perf_counter() - yielded_at > YIELD_AFTER_SECONDS:
                 await yield_to_loop()

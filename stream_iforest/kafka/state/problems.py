@@ -25,4 +25,5 @@ async def published_problems(client: Any, settings: Settings) -> AsyncIterator[P
             except msgspec.DecodeError:  # the topic may hold other kinds of record too
                 continue
             if problem["detector"] == settings.detector_name:
+                problem.pop("trace", None)  # the callers keep many records, and draw none
                 yield problem
