@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from numba.core.caching import NullCache
 
-from stream_iforest.kernel import inlined, kernel, reduction
+from stream_iforest.kernel import inlined, kernel, no_alloc
 
 FILES = {
     "__init__.py": "",
@@ -172,19 +172,32 @@ for name in sorted(name for name in sys.modules if name.startswith("stream_ifore
     assert first == second
 
 
-def test_a_helper_takes_the_options_of_each_caller_whichever_was_compiled_first():
+def test_a_helper_counts_references_only_for_callers_that_do_whichever_was_compiled_first():
     @inlined
-    def total(values):
-        found = 0.0
-        for at in range(len(values)):
-            found += values[at]
-        return found
+    def second(arrays):
+        return arrays[1][0]
 
-    def caller(values):
-        return total(values)
+    def caller(arrays):
+        return second(arrays)
 
-    values = np.array([1e16, *[1.0] * 999])  # in this order, each 1 is rounded away
-    reordered, in_order = reduction(caller), kernel(caller)
-    reordered._cache = in_order._cache = NullCache()
-    assert reordered(values) > 1e16
-    assert in_order(values) == total(values) == 1e16
+    def lowered(decorator):
+        compiled = decorator(caller)
+        compiled._cache = NullCache()
+        assert compiled((np.zeros(1), np.ones(1))) == 1
+        [linked] = (
+            each for each in compiled.overloads[compiled.signatures[0]].library._linking_libraries
+            if "second" in each.name
+        )  # fmt: skip
+        return linked
+
+    assert lowered(kernel) is lowered(kernel)
+    assert lowered(no_alloc) is not lowered(kernel)
+
+
+def test_loading_a_kernel_imports_none_of_the_numpy_functions_that_it_was_compiled_from(package):
+    edit(package / "kernels.py", "TABLE[1000 + x]", "TABLE[:x].mean()")
+    assert run(package, "table")[0] == {"table": [3, "compiled"]}
+    found, imports = run(package, "table", PYTHONPROFILEIMPORTTIME="1")
+    assert found == {"table": [3, "loaded"]}
+    assert "numba.core" in imports
+    assert "scipy.linalg" not in imports

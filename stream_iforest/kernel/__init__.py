@@ -21,14 +21,6 @@ def no_alloc(function: Function) -> Function:
     return cast(Function, Kernel(function, nogil=True, _nrt=False))
 
 
-def reduction(function: Function) -> Function:
-    """A kernel whose sums the compiler may reorder, so as to vectorise them.
-
-    Each sum must run within one row, where its order is the same in any batch.
-    """
-    return cast(Function, Kernel(function, nogil=True, _nrt=True, fastmath={"reassoc"}))
-
-
 def inlined(function: Function) -> Function:
     """A small helper of kernels, compiled into each caller."""
     return cast(Function, Kernel(function, forceinline=True))

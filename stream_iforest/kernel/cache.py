@@ -60,7 +60,7 @@ class KernelCache(NullCache):  # type: ignore[misc]
             name = self._dispatcher.__name__
             log.warning("%s holds an address or a large global array, so it is not cached", name)
             return
-        code = dumps(compiled._reduce())
+        code = dumps(_reduced(compiled))
         for path in self._paths(signature):
             with suppress(OSError, UserError):
                 path.parent.mkdir(0o755, parents=True, exist_ok=True)
@@ -79,6 +79,19 @@ class KernelCache(NullCache):  # type: ignore[misc]
         digest = hashlib.sha256(variant.encode(errors="replace")).hexdigest()
         name = f"{source.stem}.{function.__name__}.{digest:.16}.nbc"
         return [folder / name for folder in _folders(source)]
+
+
+def _reduced(compiled: Any) -> tuple[Any, ...]:
+    """What numba would store, less two parts that cost each start time and memory.
+
+    The bitcode is for linking into other kernels, which compile their callees anew, so only its
+    list of symbols is needed. The environments of unused functions would import their modules.
+    """
+    (name, kind, (machine_code, _)), *parts, environments = compiled._reduce()
+    symbols = f'@"{compiled.fndesc.llvm_cpython_wrapper_name}" = global i8 0'
+    library = name, kind, (machine_code, llvmlite.binding.parse_assembly(symbols).as_bitcode())
+    text = compiled.library.get_llvm_str()
+    return library, *parts, tuple(each for each in environments if text.count(each.env_name) > 1)
 
 
 def _folders(source: Path) -> list[Path]:

@@ -17,17 +17,7 @@ from stream_iforest.kernel.cache import KernelCache
 from stream_iforest.kernel.progress import PROGRESS
 
 
-class _Library(JITCodeLibrary):  # type: ignore[misc]
-    def _optimize_functions(self, module: Any) -> None:
-        """As numba does, but it builds a pipeline for each declaration too."""
-        module.data_layout = self._codegen._data_layout
-        for function in module.functions:
-            if not function.is_declaration:
-                passes, builder = self._codegen._function_pass_manager()
-                passes.run(function, builder)
-
-
-class _CalleeLibrary(_Library):
+class _CalleeLibrary(JITCodeLibrary):  # type: ignore[misc]
     def _optimize_final_module(self) -> None:
         pass
 
@@ -37,8 +27,6 @@ class _CalleeLibrary(_Library):
 
 class _EntryCompiler(Compiler):  # type: ignore[misc]
     def compile_extra(self, function: Any) -> Any:
-        self.state.library = _Library(self.state.targetctx.codegen(), function.__qualname__)
-        self.state.library.enable_object_caching()
         with PROGRESS.compiling():
             return super().compile_extra(function)
 
@@ -71,7 +59,7 @@ class Kernel(CPUDispatcher):  # type: ignore[misc]
         options |= {"nopython": True, "error_model": "numpy", "no_cfunc_wrapper": True}
         super().__init__(function, {}, options, _EntryCompiler)
         self._cache = KernelCache(self)
-        self.callees: dict[tuple[Any, ...], _Callee] = {}
+        self._callees: dict[tuple[bool, bool], _Callee] = {}
 
     @property
     def _numba_type_(self) -> Any:
@@ -80,10 +68,8 @@ class Kernel(CPUDispatcher):  # type: ignore[misc]
         caller = ConfigStack.top_or_none()
         if caller is None:
             return super()._numba_type_
-        fastmath = caller.fastmath.flags if caller.fastmath else False
-        options = {"_nrt": caller.nrt, "fastmath": fastmath, "forceinline": caller.forceinline}
-        options |= self.targetoptions
-        key = options["_nrt"], options["forceinline"], *sorted(options["fastmath"] or ())
-        if key not in self.callees:
-            self.callees[key] = _Callee(self.py_func, {}, options, _CalleeCompiler)
-        return self.callees[key]._numba_type_
+        options = {"_nrt": caller.nrt, "forceinline": caller.forceinline} | self.targetoptions
+        key = options["_nrt"], options["forceinline"]
+        if key not in self._callees:
+            self._callees[key] = _Callee(self.py_func, {}, options, _CalleeCompiler)
+        return self._callees[key]._numba_type_

@@ -21,7 +21,7 @@ PROCESSOR = dict(
     each.split("=") for each in re.findall(f"AS {STAGE}\nENV (.*)", DOCKERFILE)[0].split()
 )
 
-DECORATORS = {"kernel", "no_alloc", "reduction", "inlined"}
+DECORATORS = {"kernel", "no_alloc", "inlined"}
 ON_ANOTHER_MODEL = """
 import llvmlite.binding as llvm, runpy
 features = llvm.get_host_cpu_features()

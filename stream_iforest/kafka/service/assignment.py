@@ -183,7 +183,7 @@ class Assignment:
                 await self._save(partition)
 
     async def _save(self, partition: Partition) -> None:
-        size, writer = partition.unsaved_bytes, self._delivery.writer
+        size, writer = partition.unsaved_bytes, self._delivery.snapshot_writer
         number, offset = partition.number, partition.position.offset
         manifest = await self._store.save(
             writer, partition.snapshot(), number, self._partitions, offset, partition.snapshots

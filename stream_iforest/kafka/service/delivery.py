@@ -45,6 +45,8 @@ class Delivery:
 
     async def start(self) -> None:
         self.writer = await self._start_writer(None)
+        # A producer has one request in flight, so alerts would wait for each chunk of a snapshot.
+        self.snapshot_writer = await self._start_writer(None)
 
     async def claim(self, partition: int) -> None:
         """Fence a partition's last owner. Call this before reading its committed offset."""

@@ -128,7 +128,7 @@ class SnapshotStore:
             chunk_partition=chunk_partition,
             chunks=tuple(chunks),
             size=len(data),
-            crc=zlib.crc32(data),
+            crc=await asyncio.to_thread(zlib.crc32, data),
         )
         await writer.append(topic, INDEX, key, msgspec.msgpack.encode(manifest))
         return manifest
