@@ -106,6 +106,8 @@ class FieldSample(NamedTuple):
 
 def guess(field: FieldSample) -> Guess:
     """The field's role, or None to leave it out, and the reason."""
+    if field.path.startswith("__index_level_"):
+        return None, "a data frame's index"  # as pandas writes it to Parquet
     if field.is_numeric:
         return _guess_number(field)
     if field.calendar_top and len(np.unique(field.codes)) <= field.calendar_top + 1:

@@ -74,6 +74,7 @@ CATEGORIES = {
 LEFT_OUT = {
     "id": lambda rng: [str(uuid.UUID(bytes=rng.bytes(16))) for _ in TICK],
     "n": lambda rng: TICK + 17,
+    "__index_level_0__": lambda rng: rng.permutation(3 * N)[:N],
     "position": lambda rng: TICK * 3 + rng.integers(0, 3, N) + 12 * (TICK % 2) * 3,
     "offset": lambda rng: rng.geometric(0.2, N).cumsum(),
     "userID": lambda rng: rng.integers(0, 10**6, N),
