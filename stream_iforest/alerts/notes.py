@@ -130,8 +130,9 @@ class Notes(Struct):
 
 def is_momentary(evidence: Evidence) -> bool:
     """Whether its range follows from the event itself, or from the values just before it."""
-    is_near_side = evidence.far_side is not None
-    return evidence.is_conditional or evidence.column.context == JUMP or is_near_side
+    context = evidence.column.context
+    is_relative = evidence.is_conditional and bool(evidence.predictor or not context)
+    return is_relative or context == JUMP or evidence.far_side is not None
 
 
 def _note(incident: str, own: Followed, at: Place, outcome: Any = None) -> Note:

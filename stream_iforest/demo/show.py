@@ -37,7 +37,9 @@ def _program() -> str:
 class Show:
     def __init__(self, console: Console) -> None:
         # librdkafka's mock broker lives for as long as the client that started it.
-        producer = Producer({"test.mock.num.brokers": 1, "log_level": 3})
+        # It keeps 5 MiB of a partition. Compressed batches let `explain` reach further back.
+        compressed = {"compression.type": "zstd", "linger.ms": 400}
+        producer = Producer({"test.mock.num.brokers": 1, "log_level": 3} | compressed)
         (broker,) = producer.list_topics(TOPIC).brokers.values()  # which also makes the topic
         address, every = f"{broker.host}:{broker.port}", f"{BUCKET_SECONDS}s"
         self._settings = from_mapping(

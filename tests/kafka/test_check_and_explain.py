@@ -6,6 +6,7 @@ import pytest
 from stream_iforest import Detector
 from stream_iforest.kafka.readers.sample import last_events
 from stream_iforest.kafka.wire.connection import connected
+from stream_iforest.kafka.wire.log import Log
 from stream_iforest.settings.loading import from_mapping
 from tests.kafka.commands import invoke
 from tests.kafka.streams import readings
@@ -90,6 +91,23 @@ def test_explain_is_exact_from_a_snapshot_and_otherwise_says_it_is_not(kafka, sc
     assert topic.committed() == [4000]
     beyond = invoke("explain", topic, f"{topic.name}:0:4000")
     assert (beyond.returncode, beyond.stderr) == (2, "error: partition 0 holds offsets 0 to 3999\n")
+
+
+def test_explain_goes_on_when_retention_deletes_what_it_was_about_to_read(kafka, monkeypatch):
+    topic = Topic(kafka)
+    topic.send(readings(4000))
+    bounds = Log.first
+
+    async def expiring(log, partition):
+        first = await bounds(log, partition)
+        topic.truncate(first + 10)
+        return first
+
+    monkeypatch.setattr(Log, "first", expiring)
+    where = f"{topic.name}:0:3999", f"--set=kafka.bootstrap_servers={kafka}"
+    done = run_in_process("explain", *where, "--set=input.time=at")
+    assert done.stdout.startswith("Not flagged: rarity"), done.stderr
+    assert "Approximate: " in done.stdout
 
 
 @pytest.mark.parametrize(

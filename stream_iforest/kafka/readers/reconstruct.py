@@ -1,9 +1,10 @@
 """Reconstructing the detector as it stood just before a past message, for `explain`."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from aiokafka import TopicPartition
+from aiokafka.errors import OffsetOutOfRangeError
 
 from stream_iforest.decode import Decoder
 from stream_iforest.detector import Detector
@@ -37,43 +38,54 @@ async def reconstruct(settings: Settings, partition: int, offset: int) -> Recons
         first, end = await replayer.log.first(partition), await replayer.log.end(partition)
         if not first <= offset < end:
             held = f"offsets {first} to {end - 1}" if first < end else "no messages"
-            raise UserError(f"partition {partition} holds {held}")
+            expired = "; older ones have been deleted" * (offset < first)
+            raise UserError(f"partition {partition} holds {held}{expired}")
 
-        store = SnapshotStore(client, settings)
-        if await topics.shape_of(client, topics.state_topic(settings)):
-            source = TopicPartition(settings.topic, partition)
-            commit = await committed(client, settings.detector_name, source)
-            await store.refresh()
-            lineage = _lineage(store.manifests[partition], commit.snapshots if commit else [])
-            snapshot = next((m for m in lineage if m.offset <= offset), None)
-        else:
-            snapshot = None
+        saved, start, basis = await _snapshot_before(client, settings, partition, offset)
 
-        detector = Detector(settings, partition=partition, partitions=count)
-        exact, basis = False, f'"{settings.detector_name}" has kept no snapshot from before it'
-        try:
-            if snapshot:
-                detector = Detector.from_bytes(data := await store.load(snapshot))
-                exact, basis = snapshot.offset >= first, "the input since its snapshot is gone"
-        except DamagedSnapshot:
-            basis = "the snapshot from before it is no longer whole"
-
-        if snapshot and exact:
-            basis = f"replayed from the snapshot at offset {snapshot.offset}"
-            if decode(data).needs_refit:
-                exact, basis = (
+        async def replay(first: int) -> tuple[Detector, bool, str]:
+            detector = Detector(settings, partition=partition, partitions=count)
+            detector = Detector.from_bytes(saved) if saved else detector
+            if not saved or start < first:
+                async for events in replayer.history(detector, partition, first, offset):
+                    detector.learn(events)
+                cause = "the input since its snapshot is gone" if saved else basis
+                return (
+                    detector,
                     False,
-                    f"{basis}, whose model an earlier release had fitted otherwise",
+                    f"{cause}, so the events just before it were learned instead",
                 )
-            async for events in replayer.events(detector, partition, snapshot.offset, offset):
+            async for events in replayer.events(detector, partition, start, offset):
                 detector.process(events, muted=True)
-        else:
-            basis += ", so the events just before it were learned instead"
-            async for events in replayer.history(detector, partition, first, offset):
-                detector.learn(events)
+            if decode(saved).needs_refit:
+                return detector, False, f"{basis}, of an earlier release whose model differed"
+            return detector, True, basis
+
+        try:
+            detector, exact, basis = await replay(first)
+        except OffsetOutOfRangeError:  # retention has just deleted the oldest, and may go on
+            detector, exact, basis = await replay((first + offset) // 2)
         if (message := await replayer.message(detector, partition, offset)) is not None:
             return Reconstruction(detector, message, exact, basis)
     raise UserError(f"offset {offset} holds no message: it was compacted, aborted, or is a marker")
+
+
+async def _snapshot_before(
+    client: Any, settings: Settings, partition: int, offset: int
+) -> tuple[bytes | None, int, str]:
+    """Its bytes and its offset; and words on it, or on why there is none."""
+    if await topics.shape_of(client, topics.state_topic(settings)):
+        source, store = TopicPartition(settings.topic, partition), SnapshotStore(client, settings)
+        commit = await committed(client, settings.detector_name, source)
+        await store.refresh()
+        lineage = _lineage(store.manifests[partition], commit.snapshots if commit else [])
+        if found := next((each for each in lineage if each.offset <= offset), None):
+            try:
+                saved = await store.load(found)
+            except DamagedSnapshot:
+                return None, 0, "the snapshot from before it is no longer whole"
+            return saved, found.offset, f"replayed from the snapshot at offset {found.offset}"
+    return None, 0, f'"{settings.detector_name}" has kept no snapshot from before it'
 
 
 def _lineage(manifests: list[Manifest], named: list[str]) -> Iterator[Manifest]:
