@@ -9,7 +9,6 @@ from msgspec import Struct, field
 
 from stream_iforest.alerts.findings import Departure, Diagnosis, Evidence
 from stream_iforest.alerts.incidents import EVERYONE, MOST_ENTITIES, OpenIncident
-from stream_iforest.frame import JUMP
 from stream_iforest.problems.problem import LONGEST
 from stream_iforest.problems.severity import CROWD, size_of
 from stream_iforest.records import Codes, Finding, Floats, Reason
@@ -75,9 +74,7 @@ class Notes(Struct):
     ) -> Note:
         own = self.followed[incident.id]
         if own.is_early or not own.departure:
-            # A range that held for one event cannot tell whether later values are off.
-            is_brief = any(map(is_momentary, diagnosis.findings[:1]))
-            halfway = diagnosis.departure if is_brief else diagnosis.halfway
+            halfway = diagnosis.halfway
             own.departure = own.departure.or_milder(halfway) if own.departure else halfway
         note, (sentences, reasons, about, group) = _note(incident.id, own, at), described
         own.groups = [*own.groups[1 - _LATEST_GROUPS :], group]
@@ -126,13 +123,6 @@ class Notes(Struct):
             elif own.is_off and at.time - own.noted >= NOTE_SECONDS:
                 notes.append(_note(key, own, at))
         return notes
-
-
-def is_momentary(evidence: Evidence) -> bool:
-    """Whether its range follows from the event itself, or from the values just before it."""
-    context = evidence.column.context
-    is_relative = evidence.is_conditional and bool(evidence.predictor or not context)
-    return is_relative or context == JUMP or evidence.far_side is not None
 
 
 def _note(incident: str, own: Followed, at: Place, outcome: Any = None) -> Note:

@@ -10,8 +10,8 @@ import numpy as np
 from msgspec import Struct, field, structs
 
 from stream_iforest.alerts.findings import Evidence
-from stream_iforest.alerts.notes import is_momentary
 from stream_iforest.alerts.ring import ABSENT, Ring, Rows
+from stream_iforest.frame import JUMP
 from stream_iforest.problems.severity import CROWD
 from stream_iforest.records import Finding
 from stream_iforest.rollups.board import share_signal
@@ -88,7 +88,7 @@ class Watch(Struct):
     def flag(self, event: Rows, note: Note, finding: Finding, evidence: Evidence) -> None:
         """An early note tells all again, as the ones before it may have opened no problem."""
         [(time, value, low, high)] = self._points(event)
-        self.samples.is_momentary = is_momentary(evidence)
+        self.samples.is_momentary = _is_momentary(evidence)
         if self.samples.is_momentary and finding.get("expected"):
             low, high = map(float, finding["expected"])
         point = note.time if math.isnan(time) else time, value, low, high
@@ -125,6 +125,13 @@ class Watch(Struct):
         else:
             values = rows.values[:, self.columns[0]]
         return list(zip(rows.values[:, 0].tolist(), values.tolist(), repeat(nan), repeat(nan)))
+
+
+def _is_momentary(evidence: Evidence) -> bool:
+    """Whether its range follows from the event itself, or from the values just before it."""
+    context = evidence.column.context
+    is_relative = evidence.is_conditional and bool(evidence.predictor or not context)
+    return is_relative or context == JUMP or evidence.far_side is not None
 
 
 def _share(path: str, code: int, transforms: Transforms, rollups: list[Rollup]) -> Signal | None:

@@ -41,7 +41,7 @@ def lines(board: Scoreboard, stage: str) -> Iterator[tuple[object, str]]:
         yield int(time.monotonic() / 5), _flow(board)
     for card in _problems(board):
         state = card.outcome or "open"
-        yield (card.id, state), f"problem ({state}), {card.severity}: {card.summary}"
+        yield (card.id, state, card.severity), f"problem ({state}), {card.severity}: {card.summary}"
     for place, verdict in enumerate(board.verdicts()):
         if verdict.outcome != "waiting":
             yield (

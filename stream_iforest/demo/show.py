@@ -31,7 +31,8 @@ LAST_ALERTS_SECONDS = 30
 
 def _program() -> str:
     """`make demo` runs from an environment that the user's shell may not have on its PATH."""
-    return shutil.which("stream-iforest", path=Path(sys.executable).parent) or "stream-iforest"
+    own = Path(sys.argv[0]).absolute()
+    return own.name if shutil.which(own.name) == str(own) else str(own)
 
 
 class Show:

@@ -71,7 +71,7 @@ def test_it_catches_its_faults_and_serves_them_though_the_usual_port_is_taken():
 
 @pytest.mark.slow
 def test_the_command_that_its_dashboard_offers_explains_a_payment():
-    with demo() as process:
+    with demo(PATH="") as process:
         url = read_until(process, r"http://\S+")
         read_until(process, "caught: a huge payment")
         offered = eventually(lambda: offered_command(url, "explain", "amount is 64,000"))

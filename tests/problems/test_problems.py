@@ -269,15 +269,6 @@ def test_a_wrong_setting_names_its_cause(settings, said):
         Pipeline(**settings)
 
 
-def test_a_broken_relation_recovers_though_healthy_values_leave_its_events_ranges(rng):
-    amount = rng.uniform(10, 1000, 12_000)
-    fee = amount * rng.normal(0.03, 0.0003, len(amount))
-    amount[6000:6020], fee[6000:6020] = 950, 10
-    table = pa.table({"ts": START + np.arange(len(amount)), "amount": amount, "fee": fee})
-    [[*_, last]] = opened(problems(table, rollups=None), 6000, 6100)
-    assert (last.get("outcome"), age(last) < 7000) == ("recovered", True)
-
-
 def test_a_fault_of_every_entity_counts_those_with_few_events_too(rng):
     shop = rng.choice(8, 6000, p=[0.65, *[0.05] * 7])
     ms = rng.normal(100, 5, len(shop))
