@@ -129,6 +129,12 @@ def packed(texts: Sequence[bytes]) -> tuple[Bytes, Ints]:
     return read_only(b"".join(texts)), np.column_stack([ends - sizes, ends])
 
 
+def line_spans(buffer: Bytes) -> Ints:
+    """The span of each line, with its newline."""
+    edges = np.concatenate([[0], np.flatnonzero(buffer == ord("\n")) + 1])
+    return np.column_stack([edges[:-1], edges[1:]])
+
+
 def times_from_texts(
     buffer: Bytes, spans: Ints, date_style: int, read: Callable[[bytes], str] = bytes.decode
 ) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from stream_iforest.decode import limits
-from stream_iforest.decode.columns import read_only
+from stream_iforest.decode.columns import line_spans, read_only
 from stream_iforest.decode.json.events import JsonEvents
 from stream_iforest.decode.json.fallback import raw_value
 from stream_iforest.decode.json.framing import BadPart, Part
@@ -22,7 +22,6 @@ from stream_iforest.settings.input import InputSettings
 # Gives a message's events and its BadParts, one by one, or raises Unreadable.
 Expander = Callable[[bytes], Iterable[Any]]
 
-_NEWLINE = ord("\n")
 # Events are written together while they cannot take far more than this: none is much larger
 # than its message.
 _PIECE_BYTES = 2**23
@@ -106,8 +105,7 @@ def _first_parts(expand: Expander, messages: Messages) -> Parts:
         if size > CHUNK_BYTES:
             break
     buffer = read_only(b"".join(texts))
-    edges = np.concatenate([[0], np.flatnonzero(buffer == _NEWLINE) + 1])
-    return Parts(buffer, np.column_stack([edges[:-1], edges[1:]]), np.array(counts, np.int64), bad)
+    return Parts(buffer, line_spans(buffer), np.array(counts, np.int64), bad)
 
 
 def _as_lines(parts: Iterator[Any], together: int) -> tuple[bytes, int, dict[int, BadPart]]:

@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any
@@ -13,7 +13,9 @@ import msgspec
 import numpy as np
 
 from stream_iforest.decode import limits
+from stream_iforest.records import Events
 
+_HELD_EVENTS = 1024
 _NOT_FINITE = re.compile(rb"\xcb[\x7f\xff][\xf0-\xff]|NaN|Infinity")  # as msgpack has them
 
 
@@ -136,6 +138,13 @@ def with_nan(text: bytes) -> Any:
         return _strict.decode(text)
     except msgspec.DecodeError:
         return _lenient.decode(text.decode())
+
+
+def each_original(events: Events) -> Iterator[Any]:
+    """All events as they came, of which only a few are held at one time."""
+    rows = range(len(events))
+    for start in rows[::_HELD_EVENTS]:
+        yield from events.originals(rows[start : start + _HELD_EVENTS])
 
 
 def strict_each(values: list[Any]) -> list[Any]:

@@ -12,7 +12,7 @@ from stream_iforest.decode import limits
 from stream_iforest.decode.columns import packed
 from stream_iforest.decode.expanded import decode_expanded
 from stream_iforest.decode.json.framing import BadPart, json_parts
-from stream_iforest.decode.objects import to_json, with_nan
+from stream_iforest.decode.objects import each_original, to_json, with_nan
 from stream_iforest.decode.telemetry import TIME, influx, otlp
 from stream_iforest.decode.telemetry.formats import OTLP_KEYS
 from stream_iforest.paths import BARE_VALUE
@@ -21,10 +21,8 @@ from stream_iforest.settings.input import InputSettings
 
 _ABSENT = object()
 _NO_PAYLOAD = "not_an_event", "the message has nothing at the path of input.payload"
-_PROSE = re.compile(
-    r"\s*+(?!\{|\[\s*([{\]]|[-\d.eE]+\s*[,\]])|[-+\d.eE]+\s*$)\S"
-)  # and so not JSON
-_PIECE = 1024  # events that are Python objects at one time
+# Text that does not start as JSON does.
+_PROSE = re.compile(r"\s*+(?!\{|\[\s*([{\]]|[-\d.eE]+\s*[,\]])|[-+\d.eE]+\s*$)\S")
 
 
 def json_payloads(messages: Messages, settings: InputSettings, paths: tuple[str, ...]) -> Events:
@@ -40,9 +38,7 @@ def json_payloads(messages: Messages, settings: InputSettings, paths: tuple[str,
 
 def payloads_of(outer: Events, settings: InputSettings, paths: tuple[str, ...]) -> Events:
     """The events inside those of another format."""
-    rows = range(len(outer))
-    pieces = (outer.originals(rows[start : start + _PIECE]) for start in rows[::_PIECE])
-    texts = zip(outer.offsets.tolist(), (to_json(e) for each in pieces for e in each), strict=True)
+    texts = zip(outer.offsets.tolist(), map(to_json, each_original(outer)), strict=True)
     joined = [b"\n".join(text for _, text in same) for _, same in groupby(texts, lambda t: t[0])]
     offsets, firsts = np.unique(outer.offsets, return_index=True)
     keys = [outer.key(row) for row in firsts.tolist()]

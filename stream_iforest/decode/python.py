@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from stream_iforest.decode.arrays import ArrayEvents, column_names
-from stream_iforest.decode.columns import packed
+from stream_iforest.decode.columns import line_spans, packed
 from stream_iforest.decode.json.events import JsonEvents
 from stream_iforest.decode.json.framing import Part
 from stream_iforest.decode.msgpack.maps import Maps
@@ -18,8 +18,6 @@ from stream_iforest.errors import UserError
 from stream_iforest.paths import BARE_VALUE
 from stream_iforest.records import Bytes, Cells, Events, Floats, Ints, Messages
 from stream_iforest.settings.input import InputSettings
-
-_NEWLINE = ord("\n")
 
 
 def as_events(
@@ -94,8 +92,7 @@ def _json_lines(events: list[Any]) -> tuple[Bytes, Ints]:
     if text is None:
         return packed([to_lines([event]) or b"" for event in events])
     buffer = np.frombuffer(text, np.uint8)
-    edges = np.concatenate([[0], np.flatnonzero(buffer == _NEWLINE) + 1])
-    return buffer, np.column_stack([edges[:-1], edges[1:]])
+    return buffer, line_spans(buffer)
 
 
 def unkeyed(buffer: Bytes, spans: Ints, first_offset: int) -> Messages:

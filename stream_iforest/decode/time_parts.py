@@ -5,23 +5,19 @@ from typing import Any
 import numpy as np
 
 from stream_iforest.decode.columns import packed, times_from_texts
+from stream_iforest.decode.objects import each_original
 from stream_iforest.decode.scalars.times import DATE_STYLES
 from stream_iforest.paths import value_at
 from stream_iforest.records import Events, Floats
 from stream_iforest.settings.input import InputSettings
 
 _MOST_NUMBERS = 7  # the last is nanoseconds, as Java writes them
-_PIECE = 1024  # events that are Python objects at one time
 
 
 def joined_times(events: Events, settings: InputSettings) -> Floats:
     """The times of events whose `input.time` is a list of paths, one of which may hold a list."""
-    rows, paths = range(len(events)), settings.time_paths
-    texts = [
-        joined_text(event, paths).encode(errors="replace")
-        for start in rows[::_PIECE]
-        for event in events.originals(rows[start : start + _PIECE])
-    ]
+    paths = settings.time_paths
+    texts = [joined_text(event, paths).encode(errors="replace") for event in each_original(events)]
     return times_from_texts(*packed(texts), DATE_STYLES[settings.dates]) if texts else np.empty(0)
 
 

@@ -120,7 +120,8 @@ def _grow_tree(
             own.column, own.child = column, root + count
             own.threshold = _draw_cut(members[:, column], rng)
             middle = start + _partition(members, column, own.threshold)
-            spans[count], spans[count + 1] = (start, middle, depth + 1), (middle, end, depth + 1)
+            spans[count, 0], spans[count, 1], spans[count, 2] = start, middle, depth + 1
+            spans[count + 1, 0], spans[count + 1, 1], spans[count + 1, 2] = middle, end, depth + 1
             count += 2
         else:
             own.threshold, own.child, own.leaf = np.inf, root + node, leaf
@@ -129,7 +130,10 @@ def _grow_tree(
             sizes[leaf - first_leaf] = len(members)
             leaf += 1
         node += 1
-    floor = max(_FLOOR * pooled.mean(), 1e-4)
+    total = 0.0
+    for variance in pooled:  # `mean` would make each start import scipy.linalg
+        total += variance
+    floor = max(_FLOOR * (total / len(pooled)), 1e-4)
     for each in range(first_leaf, leaf):
         size, variances = sizes[each - first_leaf], leaves.precisions[each]
         for j in range(len(pooled)):

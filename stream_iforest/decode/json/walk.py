@@ -12,14 +12,19 @@ from stream_iforest.decode.json.tokens import (
     string_end,
     unescape,
 )
+from stream_iforest.decode.key_cache import (
+    entry_at,
+    is_repeated,
+    last_block_of,
+    new_key_cache,
+    remember,
+)
 from stream_iforest.decode.limits import DEPTH, PATH_BYTES_IN_EVENT, VALUES_IN_EVENT
 from stream_iforest.decode.scalars.intrinsics import (
-    BLOCK,
     Word,
     address_of,
     borrowed,
     byte_at,
-    common_bytes,
     word,
 )
 from stream_iforest.decode.scalars.numbers import LOWER_CASE
@@ -46,12 +51,6 @@ _OPEN_OBJECT, _CLOSE_OBJECT, _COMMA, _COLON = b"{},:"
 
 # An enclosing object or array: the state to go back to when the one in `slot` closes.
 _FRAME = np.dtype([(name, np.int64) for name in ("path", "path_size", "members", "closer", "slot")])
-# Events repeat their keys. This is the text before the value that was last seen at a `place`
-# (a parent and a count of members), and the path and slot that it led to.
-_CACHED_KEY = np.dtype(
-    [(name, np.int64) for name in ("place", "address", "size", "path", "path_size", "slot")]
-)
-_NO_KEY = 2**40  # a size that is too long to match
 
 
 class Workspace(NamedTuple):
@@ -60,17 +59,14 @@ class Workspace(NamedTuple):
     stack: Records
     key_cache: Records
     scratch: int  # the address of room for an unescaped string
-    last_block: int  # the last address in the buffer from which a BLOCK can be read
+    last_block: int  # as `key_cache` needs it
 
 
 @inlined
 def allocate(slot_count: int, events: int, size: int) -> tuple[Records, Records, Records, Bytes]:
     """The arrays of a workspace for some events in a buffer of `size` bytes."""
-    key_cache = np.empty(1024 if events > 8 else 1, _CACHED_KEY)
-    for row in range(len(key_cache)):
-        key_cache[row].size = _NO_KEY
     tokens, stack = np.empty(slot_count, TOKEN), np.empty(DEPTH, _FRAME)
-    return tokens, stack, key_cache, np.empty(size, np.uint8)
+    return tokens, stack, new_key_cache(events), np.empty(size, np.uint8)
 
 
 @inlined
@@ -80,7 +76,7 @@ def workspace(
     """Views of what `allocate` gave, which the caller must `keep_alive`."""
     tokens, stack, key_cache, scratch = arrays
     views = borrowed(table), borrowed(tokens), borrowed(stack), borrowed(key_cache)
-    return Workspace(*views, address_of(scratch), address_of(buffer) + len(buffer) - BLOCK)
+    return Workspace(*views, address_of(scratch), last_block_of(buffer))
 
 
 @inlined
@@ -113,14 +109,6 @@ def _next_member(
         return _read_key(at, end, parent, scratch)
     path, digits = item_hash(parent, members)
     return at, path, digits
-
-
-@inlined
-def _starts_with(at: int, earlier: int, size: int) -> bool:
-    """Whether `size` bytes at two places are equal. Up to a BLOCK more is read at each."""
-    while size > BLOCK and common_bytes(at, earlier) == BLOCK:
-        at, earlier, size = at + BLOCK, earlier + BLOCK, size - BLOCK
-    return common_bytes(at, earlier) >= size  # type: ignore[no-any-return]
 
 
 @inlined
@@ -169,18 +157,16 @@ def walk(at: int, end: int, space: Workspace) -> tuple[int, int]:
         if depth == 0:
             return at if path_bytes <= PATH_BYTES_IN_EVENT else PAST_PATH_BYTES, outer_members
 
-        place = np.int64(parent) + 2 * members + (closer == _CLOSE_OBJECT)
-        key = key_cache[word(place >> 1 & len(key_cache) - 1)]
-        fits = at + key.size <= min(end, last_block)
-        if key.place == place and fits and _starts_with(at, key.address, key.size):
+        entry, place = entry_at(key_cache, parent, members, closer == _CLOSE_OBJECT)
+        key = key_cache[entry]
+        if is_repeated(key, place, at, end, last_block):
             at = skip_space(at + key.size, end)
         else:
             start = at
             at, path, size = _next_member(at, end, parent, members, closer, scratch)
             if at == INVALID:
                 return INVALID, 0
-            key.place, key.address = place, start
-            key.size = at - start if at <= last_block else _NO_KEY
+            remember(key, place, start, at, last_block)
             key.path, key.path_size = np.int64(path), parent_size + size
             key.slot = np.int64(slot_of(table, path))
         path, path_size, slot = word(key.path), key.path_size, word(key.slot)

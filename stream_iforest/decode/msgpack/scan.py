@@ -7,6 +7,13 @@ import numpy as np
 
 from stream_iforest.decode import limits
 from stream_iforest.decode.json.tokens import is_utf8
+from stream_iforest.decode.key_cache import (
+    entry_at,
+    is_repeated,
+    last_block_of,
+    new_key_cache,
+    remember,
+)
 from stream_iforest.decode.msgpack.headers import (
     ARRAY,
     BOOL,
@@ -67,7 +74,15 @@ _FRAME = np.dtype(
 
 
 @inlined
-def _walk(at: int, end: int, table: Ints, tokens: Records, stack: Records) -> bool:
+def _walk(
+    at: int,
+    end: int,
+    table: Ints,
+    tokens: Records,
+    stack: Records,
+    key_cache: Records,
+    last_block: int,
+) -> bool:
     """Fill `tokens`, each of which starts after its header. False unless it is a plain map."""
     clear(tokens)
     path = parent = ROOT
@@ -100,15 +115,24 @@ def _walk(at: int, end: int, table: Ints, tokens: Records, stack: Records) -> bo
             frame = stack[word(depth)]
             parent, parent_size, members = word(frame.path), frame.path_size, frame.members
             count, enclosing, tokens[word(frame.slot)].end = frame.count, frame.kind, at
-        if enclosing == MAP:
-            at, kind, size = read_header(at, end)
-            if kind != TEXT or not is_utf8(at, at + size):
-                return False
-            at, path = at + size, path_hash(parent, at, at + size)
+        entry, place = entry_at(key_cache, parent, members, enclosing == MAP)
+        key = key_cache[entry]
+        if is_repeated(key, place, at, end, last_block):
+            at += key.size
         else:
-            path, size = item_hash(parent, members)
-        members, slot, path_size = members + 1, slot_of(table, path), parent_size + size
-        path_bytes += path_size
+            start = at
+            if enclosing == MAP:
+                at, kind, size = read_header(at, end)
+                if kind != TEXT or not is_utf8(at, at + size):
+                    return False
+                at, path = at + size, path_hash(parent, at, at + size)
+            else:
+                path, size = item_hash(parent, members)
+            remember(key, place, start, at, last_block)
+            key.path, key.path_size = np.int64(path), parent_size + size
+            key.slot = np.int64(slot_of(table, path))
+        path, path_size, slot = word(key.path), key.path_size, word(key.slot)
+        members, path_bytes = members + 1, path_bytes + path_size
     return False
 
 
@@ -152,13 +176,18 @@ def scan_maps(
 
     A plain map gets its cells, and its time as the span of a text or as a number.
     """
-    arrays = np.empty(slot_count, TOKEN), np.empty(limits.DEPTH, _FRAME)
+    arrays = (
+        np.empty(slot_count, TOKEN),
+        np.empty(limits.DEPTH, _FRAME),
+        new_key_cache(len(messages)),
+    )
     table, tokens, stack = borrowed(table), borrowed(arrays[0]), borrowed(arrays[1])
+    key_cache, last_block = borrowed(arrays[2]), last_block_of(buffer)
     base, all_plain = address_of(buffer), True
     for row in range(len(messages)):
         at, end = messages[row, 0], messages[row, 1]
         fits = 0 <= at <= end <= min(len(buffer), at + limits.MESSAGE_BYTES)
-        is_map = fits and _walk(base + at, base + end, table, tokens, stack)
+        is_map = fits and _walk(base + at, base + end, table, tokens, stack, key_cache, last_block)
         plain[row] = is_map and not _may_be_envelope(tokens)
         if not plain[row]:
             all_plain = False
