@@ -12,7 +12,7 @@ from stream_iforest.decode.telemetry.influx import points
 from tests.support.decoding import decode, everything, input_settings, messages, places
 from tests.support.fuzzing import FUZZ_ROUNDS, assert_damage_is_contained, mutated
 
-LINE = rb'disk\ io,path=C:\x,host=web\,1 n=-3i,u=18446744073709551615u,x=1e3,up=T,s="a \"b\", c=" 1800000000000000000'
+LINE = rb'disk\ io,path=C:\x,host=web\,1 n=-3i,u=18446744073709551615u,x=1e3,up=T,s="a \"b\", c=" 1800000000000000000'  # noqa: E501
 
 
 def test_a_line_with_every_type():

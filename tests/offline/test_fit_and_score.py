@@ -17,7 +17,7 @@ from stream_iforest.atomic import AtomicFiles
 from stream_iforest.cli import group
 from stream_iforest.decode import as_events
 from stream_iforest.masking import fingerprint
-from stream_iforest.offline.frozen import breakdown
+from stream_iforest.offline.frozen import breakdown, spool
 from stream_iforest.offline.frozen.outputs import Output
 from stream_iforest.offline.frozen.sample import UniformSample
 from stream_iforest.settings import Settings
@@ -268,3 +268,24 @@ def test_the_sample_is_uniform_and_in_order(form):
     assert len(found) == 1000
     assert (np.diff(found) > 0).all()
     assert stats.kstest(found, stats.uniform(0, 50_000).cdf).pvalue > 0.001
+
+
+def test_keys_that_keep_changing_do_not_become_columns(rng, tmp_path, monkeypatch, caplog):
+    monkeypatch.chdir(tmp_path)
+    rows = [{"id": f"r{i}", "x": x, "by": {f"u{i}": 1}} for i, x in enumerate(rng.random(5000))]
+    write_lines(tmp_path / "in.jsonl", rows)
+    run("fit in.jsonl --model model")
+    output = run("score in.jsonl --model model --out out.parquet")
+    assert pq.read_schema("out.parquet").names == ["offset", "id", *SCORES]
+    assert "'by.*' keep changing" in output + caplog.text
+    with pytest.raises(UserError, match="too many different fields"):
+        run("score in.jsonl --model model --out out.parquet --keep by")
+
+    (tmp_path / "parts").mkdir()
+    for part in range(3):
+        write_lines(tmp_path / f"parts/{part}.jsonl", rows[10 * part :][:10])
+    run("score parts --model model --out out.parquet --keep by")
+    assert len(pq.read_schema("out.parquet")) == 36
+    monkeypatch.setattr(spool, "MOST_LATE_COLUMNS", 15)
+    with pytest.raises(UserError, match=r"such as 'by\.u25'"):
+        run("score parts --model model --out out.parquet --keep by")

@@ -10,19 +10,32 @@ from stream_iforest.decode.json.walk import ESCAPED, LITERAL, allocate, walk, wo
 from stream_iforest.decode.objects import from_json
 from stream_iforest.decode.scalars.intrinsics import address_of, keep_alive
 from stream_iforest.decode.slots import ABSENT, BARE, UNWANTED, WHOLE, make_plan
+from stream_iforest.errors import UserError
 from stream_iforest.kernel import kernel
 from stream_iforest.paths import BARE_VALUE
 from stream_iforest.records import Bytes, Flags, Ints
 
 _FIRST_EVENTS = 20  # they show most paths
+_MOST_CELLS = 2**24  # of 16 bytes each
 _NULL = tuple(b"null")
 _OPEN_ARRAY, _COMMA, _CLOSE_ARRAY = b"[,]"
+
+
+class TooManyColumns(UserError):
+    def __init__(self, example: str) -> None:
+        super().__init__(
+            f"the rows have too many different fields to write as columns, such as {example!r:.80}."
+            " Fit the model on such rows, and do not keep the field whose keys keep changing"
+        )
 
 
 def leaf_columns(
     buffer: Bytes, events: Ints, is_wanted: Callable[[str], bool]
 ) -> dict[str, list[Any]]:
-    """What `paths.leaves` gives for some spans of regular JSON, by path; None where absent."""
+    """What `paths.leaves` gives for some spans of regular JSON, by path; None where absent.
+
+    Raises TooManyColumns before it takes memory that is out of proportion to the events.
+    """
 
     def paths_in(some: Ints) -> Iterator[str]:
         decoded = (from_json(buffer.data[start:end]) for start, end in some.tolist())
@@ -32,6 +45,8 @@ def leaf_columns(
         known = tuple(dict.fromkeys([*paths, BARE_VALUE]))
         table, slots, slot_count = make_plan(known)
         wanted = {path: slot for path, slot in zip(known, slots, strict=False) if is_wanted(path)}
+        if len(wanted) * len(events) > max(_MOST_CELLS, len(buffer)):
+            raise TooManyColumns([*wanted][len(wanted) // 2])
         picks = np.array(list(wanted.values()), np.int64)
         spans, has_others = _locate(buffer, events, table, slot_count, picks)
         return dict(zip(wanted, spans, strict=True)), has_others
@@ -39,7 +54,7 @@ def leaf_columns(
     paths = list(paths_in(events[:_FIRST_EVENTS]))
     found, has_others = locate(paths)
     if has_others.any():
-        found, _ = locate([*paths, *paths_in(events[has_others])])
+        found, _ = locate([*paths, *filter(is_wanted, paths_in(events[has_others]))])
     filled = {path: spans for path, spans in found.items() if spans.any()}
     return {path: from_json(_as_array(buffer, spans).data) for path, spans in filled.items()}
 

@@ -45,11 +45,7 @@ def score_file(
     watch: Callable[[Events, Result], None] = lambda events, result: None,
 ) -> Counts:
     """Add each row to `spool`, with the columns that the model does not score, and `keep`."""
-    scored = set(detector.paths) - {*detector.settings.entity_paths, SERIES}
-
-    @functools.lru_cache(_REMEMBERED_PATHS)
-    def is_passed(path: str) -> bool:
-        return keep_all or path not in scored or is_within(path, keep)
+    is_passed = _passed_paths(detector, keep, keep_all=keep_all)
 
     def work(decode: Callable[..., Events]) -> tuple[Events, Result, dict[str, TypedColumn]]:
         events = decode(detector.paths)
@@ -71,6 +67,28 @@ def score_file(
         cause = f"; at {counts.first_reject}" if counts.rejects else ""
         raise UserError(f"{source.name} holds no row that can be scored{cause}")
     return counts
+
+
+def _passed_paths(
+    detector: Detector, keep: Sequence[str], *, keep_all: bool
+) -> Callable[[str], bool]:
+    """Which paths are written out. Keys that keep changing, such as ids, would each be a column."""
+    scored = set(detector.paths) - {*detector.settings.entity_paths, SERIES}
+    known = {field.path for field in detector.fields}
+    roots = (path[:-1] for path in sorted(known) if path == "*" or path.endswith(".*"))
+    maps = tuple(root for root in roots if not (keep_all or is_within(root, keep)))
+    for root in maps:
+        log.warning(
+            "the keys in '%s*' keep changing, so only the common ones are written out",
+            printable(root, 200),
+        )
+
+    @functools.lru_cache(_REMEMBERED_PATHS)
+    def is_passed(path: str) -> bool:
+        is_stray = path.startswith(maps) and path not in known
+        return keep_all or not (path in scored or is_stray) or is_within(path, keep)
+
+    return is_passed
 
 
 def _check_fields(events: Events, detector: Detector, name: str) -> None:

@@ -11,11 +11,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stream_iforest.decode.columns import empty_cells, fill_from_texts
+from stream_iforest.decode.json.columns import TooManyColumns
 from stream_iforest.decode.text_tables import text_and_spans
 from stream_iforest.errors import UserError
 from stream_iforest.records import MISSING
 
 _BATCH_BYTES = 2**24  # and so the size of a Parquet row group
+MOST_LATE_COLUMNS = 2000  # that the first rows do not have
 
 
 class TypedColumn(NamedTuple):
@@ -33,10 +35,15 @@ class Spool:
     def __init__(self, file: IO[bytes]) -> None:
         self._file, self._batches = file, 0
         self._kinds: dict[str, Any] = {}
+        self._most_columns = 0
 
     def add(self, columns: dict[str, TypedColumn]) -> None:
+        self._most_columns = self._most_columns or len(columns) + MOST_LATE_COLUMNS
         for name, column in columns.items():
-            self._kinds[name] = _common_type(self._kinds.get(name, column.kind), column.kind)
+            if (kind := self._kinds.setdefault(name, column.kind)) != column.kind:
+                self._kinds[name] = _common_type(kind, column.kind)
+            if len(self._kinds) > self._most_columns:
+                raise TooManyColumns(name)
         batch = pa.record_batch({name: column.values for name, column in columns.items()})
         with pa.ipc.new_stream(self._file, batch.schema) as stream:
             stream.write_batch(batch)
