@@ -58,8 +58,9 @@ class TableEvents(Events):
         return self._block.cells.part(slice(start - first, stop - first))
 
     def originals(self, rows: Sequence[int]) -> list[Any]:
-        chosen = self._normalized.take(np.asarray(rows, np.int64))
-        return strict_each(_rows(chosen))
+        if len(rows) == 1:  # as each checkpoint asks; `take` is slow for each column
+            return strict_each(_rows(self._normalized.slice(rows[0], 1)))
+        return strict_each(_rows(self._normalized.take(np.asarray(rows, np.int64))))
 
     def _cells(self, paths: tuple[str, ...], rows: range) -> Cells:
         part = self.leaves.slice(rows.start, len(rows))

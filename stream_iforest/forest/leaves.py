@@ -88,11 +88,13 @@ class LeafForest(Struct, frozen=True, dict=True, eq=False):
 
 def _imputed(points: Floats32, rng: Generator) -> Floats32:
     """As (events, columns), with a random one of its column's values for each that is missing."""
-    rows, missing = points.T.copy(), np.isnan(points)
-    for column in np.flatnonzero(missing.any(axis=1)):
-        known, gaps = points[column, ~missing[column]], missing[column]
-        rows[gaps, column] = rng.choice(known, np.count_nonzero(gaps)) if len(known) else 0
-    return rows
+    filled, missing = points.copy(), np.isnan(points)
+    for column in np.flatnonzero(missing.any(axis=1)).tolist():
+        values, gaps = filled[column], missing[column]
+        known = values[~gaps]
+        count = len(values) - len(known)
+        values[gaps] = known[rng.integers(len(known), size=count)] if len(known) else 0
+    return filled.T.copy()
 
 
 @kernel
