@@ -18,7 +18,7 @@ _MADE_UP = partial(Settings, entity="entity", input=InputSettings(time="time"))
 def load_kernels(settings: Settings, *others: Step) -> None:
     """Load or compile the kernels that these settings will call, and those of `others`."""
     decoding = partial(decode.compile_kernels, settings.input)
-    steps: list[Step] = [*_detector_steps(settings), _judge_rollups, decoding, *others]
+    steps: list[Step] = [*_detector_steps(settings), judge_rollups, decoding, *others]
     # The first step is half of the work. The second core takes the others from the end.
     with second_core(steps[:0:-1]):
         for step in steps:
@@ -37,6 +37,6 @@ def _detect(settings: Settings) -> None:
     has_lasted(0.0, 0)  # only a fault that keeps recurring reaches it
 
 
-def _judge_rollups() -> None:
+def judge_rollups() -> None:
     """With too few events for a model, whose kernels another process may be compiling."""
     warm_up(Pipeline(_MADE_UP(series=False)).process, SAMPLE_SIZE // 2)

@@ -3,6 +3,7 @@
 Nothing waits for it or depends on it: what it has not saved in time is compiled as usual.
 """
 
+import gc
 import os
 import pickle
 import subprocess
@@ -17,12 +18,13 @@ from numba.core.event import Listener, install_listener
 Step = Callable[[], object]  # calls some kernels, and can be pickled
 
 _COMMAND = sys.executable, "-P", "-c", f"from {__name__} import _work; _work()"
+_ONE_AT_A_TIME = threading.Lock()  # or each of many detectors would start a process
 
 
 @contextmanager
 def second_core(steps: Sequence[Step]) -> Iterator[None]:
     """Once a kernel has to be compiled inside this block, run `steps` in another process."""
-    with ExitStack() as stack:
+    with _ONE_AT_A_TIME, ExitStack() as stack:
         stack.enter_context(install_listener("numba:compile", _Starter(steps, stack)))
         yield
 
@@ -47,12 +49,13 @@ class _Starter(Listener):  # type: ignore[misc]
         process = subprocess.Popen(_COMMAND, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet)
         self._stack.callback(process.communicate)  # which closes its input
         assert process.stdin
-        pickle.dump(steps, process.stdin)
+        pickle.dump((gc.get_threshold(), steps), process.stdin)
         process.stdin.flush()
 
 
 def _work() -> None:
-    steps = pickle.load(sys.stdin.buffer)
+    thresholds, steps = pickle.load(sys.stdin.buffer)
+    gc.set_threshold(*thresholds)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     for step in steps:
         step()
