@@ -76,10 +76,11 @@ def in_pieces(compute: Callable[[Rows], Floats], matrix: Matrix, n_jobs: int | N
     def piece(start: int) -> Floats:
         return compute(_dense(matrix[start : start + size]))
 
+    starts = range(0, count, size)
+    if threads == 1:
+        return np.concatenate(list(map(piece, starts)))
     with ThreadPoolExecutor(threads) as pool:
-        return np.concatenate(
-            list((pool.map if threads > 1 else map)(piece, range(0, count, size)))
-        )
+        return np.concatenate(list(pool.map(piece, starts)))
 
 
 def _unmasked(data: Any) -> Any:

@@ -21,7 +21,7 @@ FARTHEST = np.float32(1e15)
 TILE = lanes.BYTES  # the trees score this many rows at a time
 _RUN = 64  # rows that are turned together
 _RUN_CELLS = SIDE * _RUN
-_TILE_CELLS = 32_768
+_TILE_CELLS = 2**17
 WITNESSES = 15
 # A prime stride visits each row once, far from the last, so sorted rows give a fair sample.
 STRIDE = 2_147_483_647
