@@ -59,7 +59,6 @@ class Pipeline:
         self.topic = TopicDetector(self.settings)
         self._clock, self._first = Clock(), math.nan
         self._offered = self._dealt = 0
-        self._paths: tuple[str, ...] = ()
 
     def process(self, events: Any) -> Result:
         """As `Detector.process`, with `problems`. Offsets count all events that were given."""
@@ -80,10 +79,7 @@ class Pipeline:
         if len(self.detectors) == 1:
             return self.detectors[0].paths
         every = (path for detector in self.detectors for path in detector.paths)
-        paths = tuple(dict.fromkeys([*every, *filter(None, [self._key])]))
-        # The same tuple while it is unchanged, by which a batch knows the cells that it holds.
-        self._paths = self._paths if paths == self._paths else paths
-        return self._paths
+        return tuple(dict.fromkeys([*every, *filter(None, [self._key])]))
 
     @property
     def status(self) -> Status:

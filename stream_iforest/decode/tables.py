@@ -1,35 +1,25 @@
 """Events that are the rows of an Arrow table: a data frame, or a part of a Parquet file."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from stream_iforest.decode import columns
 from stream_iforest.decode.objects import strict_each
+from stream_iforest.decode.read_ahead import ReadAhead
 from stream_iforest.decode.scalars.times import DATE_STYLES, FIRST_SECOND, LAST_SECOND
 from stream_iforest.decode.table_layout import Layout, Sources, is_numeric, layout_of, sources_of
 from stream_iforest.decode.text_tables import text_and_spans
-from stream_iforest.records import Bytes, Cells, Events, Floats, Ints
+from stream_iforest.records import Bytes, Cells, Floats, Ints
 from stream_iforest.settings.input import InputSettings
 
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
-class _Block(NamedTuple):
-    paths: tuple[str, ...]
-    rows: range
-    cells: Cells
-
-    def holds(self, paths: tuple[str, ...], start: int, stop: int) -> bool:
-        return self.rows.start <= start and stop <= self.rows.stop and paths == self.paths
-
-
-class TableEvents(Events):
+class TableEvents(ReadAhead):
     """The rows of a record batch whose layout `has_scalar_leaves`."""
-
-    _block: _Block | None = None
 
     def __init__(self, table: Any, settings: InputSettings, offsets: Ints) -> None:
         layout = layout_of(table.schema)
@@ -44,25 +34,12 @@ class TableEvents(Events):
         if (place := self._layout.places.get(settings.time_path)) is not None:
             self.times = _times(self.leaves.column(place), DATE_STYLES[settings.dates])
 
-    def cells(self, paths: tuple[str, ...]) -> Cells:
-        return self._cells(paths, range(len(self)))
-
-    def cells_in(self, paths: tuple[str, ...], part: slice) -> Cells:
-        """Reads ahead a bounded block of rows, since each call into Arrow is slow."""
-        start, stop, _ = part.indices(len(self))
-        if self._block is None or not self._block.holds(paths, start, stop):
-            ahead = start + columns.piece_size(len(paths))
-            rows = range(start, max(stop, min(ahead, len(self))))
-            self._block = _Block(paths, rows, self._cells(paths, rows))
-        first = self._block.rows.start
-        return self._block.cells.part(slice(start - first, stop - first))
-
     def originals(self, rows: Sequence[int]) -> list[Any]:
         if len(rows) == 1:  # as each checkpoint asks; `take` is slow for each column
             return strict_each(_rows(self._normalized.slice(rows[0], 1)))
         return strict_each(_rows(self._normalized.take(np.asarray(rows, np.int64))))
 
-    def _cells(self, paths: tuple[str, ...], rows: range) -> Cells:
+    def _read(self, paths: tuple[str, ...], rows: range) -> Cells:
         part = self.leaves.slice(rows.start, len(rows))
         return _cells(part.column, len(rows), sources_of(paths, self._layout))
 

@@ -7,12 +7,13 @@ import numpy as np
 import pyarrow as pa
 
 from stream_iforest.decode.columns import empty_cells, fill_shapes, read_only, times_from_texts
+from stream_iforest.decode.read_ahead import ReadAhead
 from stream_iforest.decode.scalars.intrinsics import address_of
 from stream_iforest.decode.scalars.shapes import source_of
 from stream_iforest.decode.scalars.text import text_cell
 from stream_iforest.decode.scalars.times import DATE_STYLES
 from stream_iforest.kernel import kernel
-from stream_iforest.records import BOOLEAN, NUMBER, TEXT, Bytes, Cells, Codes, Events, Floats, Ints
+from stream_iforest.records import BOOLEAN, NUMBER, TEXT, Bytes, Cells, Codes, Floats, Ints
 from stream_iforest.settings.input import InputSettings
 
 
@@ -28,7 +29,7 @@ def text_and_spans(column: Any) -> tuple[Bytes, Ints]:
     return text, np.column_stack([edges[:-1], edges[1:]])
 
 
-class TextEvents(Events):
+class TextEvents(ReadAhead):
     """The rows of a record batch whose columns are all large strings."""
 
     def __init__(self, table: Any, settings: InputSettings, offsets: Ints) -> None:
@@ -42,16 +43,12 @@ class TextEvents(Events):
             spans = self._spans(self._firsts[settings.time_path] + np.arange(len(offsets)))
             self.times = times_from_texts(self._text, spans, DATE_STYLES[settings.dates])
 
-    def cells(self, paths: tuple[str, ...]) -> Cells:
-        return self.cells_in(paths, slice(None))
-
-    def cells_in(self, paths: tuple[str, ...], part: slice) -> Cells:
-        rows = np.arange(*part.indices(len(self)))
-        sources = list(map(source_of, paths))
-        cells = self._cells(rows, firsts := [self._firsts.get(path, -1) for path, _ in sources])
+    def _read(self, paths: tuple[str, ...], rows: range) -> Cells:
+        chosen, sources = np.arange(rows.start, rows.stop), list(map(source_of, paths))
+        cells = self._cells(chosen, firsts := [self._firsts.get(path, -1) for path, _ in sources])
         for place, (_, is_shape) in enumerate(sources):
             if is_shape and firsts[place] >= 0:
-                fill_shapes(self._text, self._spans(firsts[place] + rows), place, cells.codes)
+                fill_shapes(self._text, self._spans(firsts[place] + chosen), place, cells.codes)
         return cells
 
     def originals(self, rows: Sequence[int]) -> list[Any]:

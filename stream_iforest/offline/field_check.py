@@ -88,7 +88,7 @@ class FieldCheck:
         self._histories: defaultdict[str, _History] = defaultdict(_History)
 
     def add(self, events: Events, paths: tuple[str, ...], fields: Sequence[Field]) -> None:
-        """`paths` are the detector's. A batch of one piece still holds their cells."""
+        """`paths` are the detector's, since a batch of one piece usually still holds those."""
         if not len(events):
             return
         self._known = self._known or set(leaves(events.originals([0])[0]))

@@ -116,8 +116,10 @@ def test_cells_in_parts_are_the_cells_of_the_whole(kind, monkeypatch, tmp_path):
             return Decoder(input_settings(format=kind)).decode(batch, paths)
         if kind == "table":
             return as_events(pa.Table.from_pylist(rows), input_settings())
-        (tmp_path / "in.csv").write_text("a,b\n" + "".join(f"{at},x{at}\n" for at in range(9)))
-        return next(iter(EventSource(str(tmp_path / f"in.{kind}"), input_settings())))(paths)
+        return first_of_csv(paths)
+
+    (tmp_path / "in.csv").write_text("a,b\n" + "".join(f"{at},x{at}\n" for at in range(9)))
+    first_of_csv = next(iter(EventSource(str(tmp_path / "in.csv"), input_settings())))
 
     whole = events().cells(paths)
     for limit in (columns.PREFETCH_CELLS, 21, 0):

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from stream_iforest.decode.columns import piece_size
 from stream_iforest.decode.refining import refined
 from stream_iforest.decode.text_tables import TextEvents
 from stream_iforest.offline.files.batches import FileBatch
@@ -21,7 +22,7 @@ from stream_iforest.settings.input import InputSettings
 
 _MARKS = {"comma": ",", "point": ".", None: None}
 # Only a block of short lines passes these. Each such line is a full row of cells, or a reject.
-_BATCH_LINES, _BATCH_CELLS = 2**17, 2**21
+_BATCH_LINES = 2**17
 
 
 def csv_batches(
@@ -37,7 +38,7 @@ def csv_batches(
         return
     styles = styles_of(layout, _MARKS[settings.decimal])
     body = itertools.chain([head.split("\n", layout.skipped)[-1]], texts)
-    most_lines = min(_BATCH_LINES, _BATCH_CELLS // len(layout.names))
+    most_lines = min(_BATCH_LINES, piece_size(len(layout.names)))
     pieces = (piece for block in body for piece in _pieces(block, most_lines))
     text = next(pieces)
     for following in itertools.chain(pieces, [None]):
