@@ -18,7 +18,7 @@ from stream_iforest.rollups.plan import Rollup
 from stream_iforest.summaries import TICK, Note
 from stream_iforest.transforms import Transforms
 
-_MOST_ENTITIES, _MOST_EACH = 1000, 32  # that have watches, and the watches of each
+_MOST_ENTITIES, _MOST_EACH = 100, 32  # that have watches, the latest; and the watches of each
 
 
 class Sampler(Struct):
@@ -47,10 +47,13 @@ class Sampler(Struct):
     def attach(self, note: Note, diagnosis: Diagnosis, run: Run, rollups: list[Rollup]) -> None:
         """To the note on the run's latest event that was taken in."""
         assert self.ring is not None
-        event = self.ring.row_of(run)
         [entity] = _entities(run, run.done - 1, run.done)
-        has_room = entity in self.watches or len(self.watches) < _MOST_ENTITIES
-        watches = self.watches.setdefault(entity, {}) if has_room else {}
+        if entity not in self.watches and len(self.watches) >= _MOST_ENTITIES:
+            if note.alerts not in (1, CROWD):  # a flood gets few samples
+                return
+            del self.watches[next(iter(self.watches))]
+        watches = self.watches[entity] = self.watches.pop(entity, {})
+        event = self.ring.row_of(run)
         by_field = {each.column.field: each for each in diagnosis.findings}
         for finding in note.findings:
             evidence, source = by_field[finding["field"]], f"{note.incident}:{finding['field']}"
@@ -85,7 +88,8 @@ class Sampler(Struct):
                     del watches[source]
                 elif not at.series and at.time - watch.told >= NOTE_SECONDS:
                     rows = self.ring.select(watch.where, until)
-                    told.append(_note(watch, rows, at.place, at.time))
+                    if len(rows.values) and rows.values.item(-1, 0) > watch.since:
+                        told.append(_note(watch, rows, at.place, at.time))
             if not watches:
                 del self.watches[entity]
         return told

@@ -81,8 +81,16 @@ def is_in_calendar(low: float, high: float) -> bool:
     return bool(_CALENDAR[0] < low <= high < _CALENDAR[1])
 
 
+def moment(seconds: float) -> str:
+    """
+    >>> moment(1798871474.9)
+    '2027-01-02 06:31:14'
+    """
+    return str(np.datetime64(int(seconds), "s")).replace("T", " ")
+
+
 def time_label(first: float) -> str:
-    return f"event time (UTC), from {np.datetime64(int(first), 's').astype('M8[D]')}"
+    return f"event time (UTC), from {moment(first)[:10]}"
 
 
 class Layer(NamedTuple):

@@ -32,6 +32,8 @@ class OpenProblem(Struct, eq=False):
     symptoms: dict[str, Symptom] = field(default_factory=dict)  # by source
     incidents: list[str] = field(default_factory=list)
     traces: Traces = field(default_factory=Traces)
+    # The largest size of each change that had no room, since a symptom last ended.
+    overflow: dict[str, float] = field(default_factory=dict)
     id: str = ""
     accepted_as: str = ""  # its id when it was accepted
     is_page: bool = False
@@ -59,9 +61,17 @@ class OpenProblem(Struct, eq=False):
                 self.symptoms = {each.source: each for each in self.active}
             if len(self.symptoms) < MOST_SYMPTOMS:
                 self.symptoms[symptom.source] = symptom
+            elif len(self.overflow) < MOST_SYMPTOMS:
+                self.overflow[_change(symptom)] = max(
+                    self.overflow.get(_change(symptom), 0), symptom.size
+                )
         if symptom.incident and symptom.incident not in self.incidents:
             self.incidents += [symptom.incident][: _MOST_INCIDENTS - len(self.incidents)]
         self.revive()
+
+    def has_enough_like(self, symptom: Symptom) -> bool:
+        """Whether it has had no room for the same change, of about this size."""
+        return bool(self.overflow) and symptom.size <= 2 * self.overflow.get(_change(symptom), -1)
 
     def revive(self) -> None:
         if not (math.isnan(self.calm_since) or self._is_lone):
@@ -71,6 +81,7 @@ class OpenProblem(Struct, eq=False):
     def end(self, symptom: Symptom, outcome: Outcome, time: float) -> None:
         if not symptom.outcome:
             symptom.outcome, symptom.ended, self.is_changed = outcome, time, True
+            self.overflow = {}
             if all(each.outcome for each in self.symptoms.values()):
                 self.calm_since, self.outcome = time, outcome
 
@@ -156,6 +167,10 @@ class OpenProblem(Struct, eq=False):
         if trace := self.traces.record([each.symptom for each in ranked], findings):
             record["trace"] = trace
         return record
+
+
+def _change(symptom: Symptom) -> str:
+    return repr(symptom.subject[1:])
 
 
 def _is_part_of(symptom: Symptom, lead: Symptom) -> bool:

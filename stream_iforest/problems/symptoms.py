@@ -108,7 +108,8 @@ class Symptom(Struct, dict=True):
         self.size += (later.size - self.size) * weight
         self.worst = None if later.size >= self.peak else self.worst or self._state
         self.peak = max(self.peak, later.size)
-        self.finding, self.sentence, self.change, self.trace = later._state
+        self.finding, self.sentence, self.change = later.finding, later.sentence, later.change
+        self.trace = later.trace if later.trace.key else self.trace
         self.is_new_text, self.usual, self.rate = later.is_new_text, later.usual, later.rate
         if self.incident:  # its events may come from more groups than the first did
             self.within = later.within

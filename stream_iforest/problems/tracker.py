@@ -162,6 +162,8 @@ class Tracker:
         state = self._state
         if symptom.source in state.dismissed:
             return None
+        if any(problem.has_enough_like(symptom) for problem in state.open):
+            return None  # joining looks at every symptom, which would be slow in a flood
         if any(joining.is_return(symptom, problem.symptoms.values()) for problem in state.open):
             self._dismiss([symptom])
             return None

@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from unittest.mock import Mock
 
 import jsonschema
 import numpy as np
@@ -11,6 +12,7 @@ import pytest
 from benchmarks.quality.problems import age
 from stream_iforest import Detector, Pipeline, UserError
 from stream_iforest.cli.mute import unknown_keys
+from stream_iforest.problems import joining, problem
 from stream_iforest.summaries import Cancel, Mute
 from tests.support.runs import DAY, START
 from tests.support.topic import BY_SERVICE, SETTINGS, opened, problems, requests
@@ -276,3 +278,19 @@ def test_a_fault_of_every_entity_counts_those_with_few_events_too(rng):
     table = pa.table({"ts": START + np.arange(len(shop)), "shop": shop.astype(str), "ms": ms})
     [[*_, last]] = opened(problems(table, rollups=None, entity="shop"), 5000, 5100)
     assert last["groups"] == len({*shop[5000:5100]})
+
+
+def test_a_flood_past_a_problems_room_is_not_joined_one_by_one_and_hides_no_other_fault(
+    rng, monkeypatch
+):
+    monkeypatch.setattr(problem, "MOST_SYMPTOMS", 20)
+    monkeypatch.setattr(joining, "rule_for", spy := Mock(wraps=joining.rule_for))
+    ms, size = rng.normal(100, 5, (2, 6000))
+    ms[5000:5900] += 500
+    size[5800] = 9000
+    shops = rng.integers(0, 200, 6000).astype(str)
+    shops[5800], ms[5800] = "another", 100
+    table = pa.table({"ts": START + np.arange(6000) / 20, "shop": shops, "ms": ms, "size": size})
+    found = opened(problems(table, rollups=None, entity="shop"), 250)
+    assert [records[0]["findings"][0]["field"] for records in found] == ["ms", "size"]
+    assert spy.call_count < 40

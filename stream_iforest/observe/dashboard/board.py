@@ -113,6 +113,8 @@ class Board:
             and entry.is_open
             and (record["known_at"] or "") >= (entry.record["known_at"] or "")
         ):
+            told = entry.record  # which may be the newer, as the two topics are read in turn
+            record = {**record, "severity": told["severity"], "muted": told["muted"]}
             self.problems[record["id"]] = ProblemEntry(record, entry.published)
 
     def skip_problems(self, offsets: int, is_start: bool) -> None:

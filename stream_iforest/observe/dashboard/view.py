@@ -4,13 +4,12 @@ import heapq
 import re
 import time
 from collections.abc import Iterable, Sequence, Set
-from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from stream_iforest.observe.dashboard.board import Board, Names, ProblemEntry, name_of
-from stream_iforest.pages import charts
+from stream_iforest.pages import charts, duration
 from stream_iforest.pages.problems import ProblemCard
 
 ROWS = 20, 200, 2000  # how long each list may be, to choose from
@@ -95,7 +94,9 @@ def view(
         "boards": boards,
         "strangers": sorted(strangers - {board.detector for board in boards}),
         "is_current": all(board.is_current for board in boards),
-        "scored_until": {board.detector: _clock(board.scored_until) for board in boards},
+        "scored_until": {
+            b.detector: charts.moment(b.scored_until) if b.scored_until else "" for b in boards
+        },
         "fields": fields,
         "entities": entities,
         "limit": limit,
@@ -121,17 +122,8 @@ def timeline(counts: list[tuple[int, int]]) -> charts.Chart:
     heights, _ = np.histogram(seconds, edges, weights=alerts)
     across, up = charts.times(edges[0], edges[-1]), charts.logarithmic(max(heights.max(), 5))
     chart = charts.Chart(across, up, "time of publishing (UTC)")
-    chart.bars(
-        edges,
-        heights,
-        "alarm",
-        "alerts in " + (f"{width} s" if width < 60 else f"{width // 60} min"),
-    )
+    chart.bars(edges, heights, "alarm", f"alerts in {duration(width)}")
     return chart
-
-
-def _clock(epoch: float | None) -> str:
-    return f"{datetime.fromtimestamp(epoch, UTC):%Y-%m-%d %H:%M:%S}" if epoch else ""
 
 
 def _union(many: Iterable[Names]) -> Names:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from stream_iforest.pages import count, duration
+from stream_iforest.pages.charts import moment
 from stream_iforest.records import Floats
 
 # A hole is this share of the span, so that a chart can show it, and this many usual steps.
@@ -58,7 +59,7 @@ class EventTimes:
 
     @property
     def span(self) -> str:
-        return f"{_format(self.earliest)} to {_format(self.latest)} UTC"
+        return f"{moment(self.earliest)} to {moment(self.latest)} UTC"
 
     def warnings(self) -> list[str]:
         found = []
@@ -70,10 +71,6 @@ class EventTimes:
         if holes := self.holes.tolist():
             start, end = max(holes, key=lambda hole: hole[1] - hole[0])
             rest = f", nor in {count(len(holes) - 1, 'other gap')}" if holes[1:] else ""
-            span = f"from {_format(start)} to {_format(end)} UTC"
+            span = f"from {moment(start)} to {moment(end)} UTC"
             found.append(f"there are no events for {duration(end - start)}, {span}{rest}")
         return found
-
-
-def _format(seconds: float) -> str:
-    return str(np.datetime64(int(seconds), "s")).replace("T", " ")

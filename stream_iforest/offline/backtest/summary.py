@@ -7,6 +7,7 @@ from stream_iforest.offline.backtest.labels import budget_value
 from stream_iforest.offline.backtest.report import Report
 from stream_iforest.offline.field_check import FieldCheck, field_table, fields_of
 from stream_iforest.pages import Table, count, sentence
+from stream_iforest.pages.cards import format_time
 from stream_iforest.pipeline import Pipeline
 from stream_iforest.records import Alert, Events, Reject, Result
 
@@ -75,7 +76,7 @@ class Summary:
         report, problems = self.report, self.report.problems
         yield "Problems", f"{problems.count:,}, of which {problems.pages:,} would have paged"
         for problem in problems.shown[:_PROBLEMS_SHOWN]:
-            time = f"{problem['time'][:19].replace('T', ' ')}  " if problem["time"] else ""
+            time = f"{format_time(problem['time'])}  " if problem["time"] else ""
             text = sentence(problem["summary"], problem["findings"])
             yield f"  {'muted' if problem['muted'] else problem['severity']}", f"{time}{text}"
         if (rest := problems.count - _PROBLEMS_SHOWN) > 0:
