@@ -39,6 +39,14 @@ def test_a_problem_shows_the_strangest_alerts_of_its_incidents():
     assert card.commands[-1].line == "stream-iforest explain payments:0:10 --index=0"
 
 
+def test_how_a_problem_stands_never_undoes_its_records():
+    board = board_of(problem(1, second=60), problem(2, "closed"))
+    for number, second in (1, 90), (1, 30), (2, 90), (3, 90):
+        board.refresh(problem(number, second=second, severity="ticket", summary=f"at {second}"))
+    [card] = view([board])["open"].shown
+    assert (card.summary, card.severity) == ("at 90", "page")
+
+
 def test_repeated_records_change_nothing():
     life = problem(1), alert(1), problem(1, "closed", second=5)
     board = board_of(*life, *life[:2])

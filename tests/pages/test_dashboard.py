@@ -3,6 +3,7 @@
 import contextlib
 import os
 import subprocess
+import time
 import urllib.error
 import urllib.request
 
@@ -19,7 +20,7 @@ from tests.support.pages import (
 )
 from tests.support.parts import COMMAND
 from tests.support.problems import finding, problem
-from tests.support.topics import Topic
+from tests.support.topics import Topic, eventually
 
 TOKEN = "a-token-of-some-length"
 NAME = "stream-iforest.payments"
@@ -128,6 +129,27 @@ def test_a_restarted_dashboard_says_what_it_has_not_read_and_finds_whole_names(p
             page.goto(f"{url}?entity={entity}")
             expect(page.locator("#open summary")).to_have_count(1)
             expect(page.locator("#open summary")).to_contain_text(found)
+
+
+def test_an_open_problems_chart_goes_on_between_its_records(page, kafka, tmp_path):
+    topic, start = Topic(kafka), time.time() // 60 * 60 - 7200
+    minutes = [[{"at": start + 60 * m + s, "ms": 100 + s} for s in range(60)] for m in range(70)]
+    with dashboard(topic) as url, contextlib.ExitStack() as stack:
+        service = Instance(topic, tmp_path, name=NAME, input__time="at", input__start="earliest")
+        stack.callback(service.kill)
+        topic.send([e for events in minutes[:40] for e in events], partition=0)
+        topic.send([e for events in minutes[40:50] for e in events[::6]], partition=0)
+        page.goto(url)
+        chart = page.locator("#open figure", has_text="events per minute")
+
+        def low_minutes():
+            return chart.locator("path.alarm").get_attribute("d").count("M")
+
+        assert eventually(lambda: low_minutes() >= 9)
+        topic.send([e for events in minutes[50:] for e in events[::6]], partition=0)
+        assert eventually(lambda: low_minutes() >= 29)
+        records = [r for r in topic.sibling("problems").records() if r["status"] != "closed"]
+        assert max(r["trace"]["points"][-1][0] for r in records) < start + 60 * 50
 
 
 def test_a_page_that_is_held_says_so(page, topics):
