@@ -10,9 +10,11 @@ from stream_iforest.jit_warm_up import warm_up
 from stream_iforest.kernel.second_core import Step, second_core
 from stream_iforest.pipeline import Pipeline
 from stream_iforest.settings import Settings
+from stream_iforest.settings.features import WindowSettings
 from stream_iforest.settings.input import InputSettings
 
 _MADE_UP = partial(Settings, entity="entity", input=InputSettings(time="time"))
+_WINDOWS = [WindowSettings("1m", sum="a"), WindowSettings("1m", distinct="kind")]
 
 
 def load_kernels(settings: Settings, *others: Step) -> None:
@@ -26,8 +28,9 @@ def load_kernels(settings: Settings, *others: Step) -> None:
 
 
 def _detector_steps(settings: Settings) -> list[Step]:
+    windows = _WINDOWS if settings.windows else []
     return [
-        partial(_detect, _MADE_UP(forest=settings.forest, windows=settings.windows, series=series))
+        partial(_detect, _MADE_UP(forest=settings.forest, windows=windows, series=series))
         for series in ((False, True) if settings.series == "auto" else (settings.series,))
     ]
 
