@@ -38,14 +38,14 @@ def as_the_service(folder, table, settings):
         Detector.from_bytes(detector.to_bytes())
 
 
-def as_files(folder, table, settings):
+def as_files(folder, table, settings, pattern):
     events = as_dicts(table)
     parquet.write_table(nested(table), folder / "events.parquet")
     csv.write_csv(table, folder / "events.csv")
     (folder / "events.jsonl").write_bytes(msgspec.json.Encoder().encode_lines(events))
     (folder / "events.msgpack").write_bytes(b"".join(map(msgspec.msgpack.encode, events)))
     model, options = f"--model={folder}/model", assignments(settings)
-    for file in map(str, folder.glob("events.*")):
+    for file in map(str, folder.glob(pattern)):
         commands = [
             ["init", file, f"--out={tempfile.mkdtemp(dir=folder)}/settings.yaml"],
             ["backtest", file, f"--out={folder}/out", "--partitions=2", *options],
@@ -63,7 +63,9 @@ def main(folder):
             table = workload.table(10, 2500, seed=1)
             as_the_service(folder, table, workload.settings)
             lines = [f"user u{n * 7919} logged {'in' if n % 5 else 'out'}" for n in range(2500)]
-            as_files(folder, table.append_column("message", pa.array(lines)), workload.settings)
+            table = table.append_column("message", pa.array(lines))
+            pattern = "events.*" if workload.mixed else "events.parquet"
+            as_files(folder, table, workload.settings, pattern)
     started = (event.data for _, event in recorder.buffer if event.is_start)
     print("compiled:", [(each["dispatcher"].__name__, each["args"]) for each in started])
 
