@@ -64,8 +64,10 @@ class Sink:
     def take(self, messages):
         self.taken += len(messages)
 
-    def skip(self, offsets):
+    def skip_alerts(self, offsets, is_start):
         assert not offsets
+
+    skip_problems = skip_alerts
 
 
 async def follow_until(settings, sink, *steps):
