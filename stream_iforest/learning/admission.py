@@ -131,9 +131,10 @@ class Admission(Struct):
         self.reservoir.offer(self._without_residuals(rows))
         return rows
 
-    def accept_explained(self, rarity: Floats, threshold: float) -> None:
-        """Learn the held rows that are not far out by this new `rarity` of theirs."""
-        self.reservoir.offer(self._without_residuals(self.held.remove(rarity <= threshold + NEAR)))
+    def accept_explained(self, rarity: Floats, threshold: float) -> int:
+        """Learn the held rows that are not far out by this new `rarity`. Counts those sampled."""
+        explained = self.held.remove(rarity <= threshold + NEAR)
+        return self.reservoir.offer(self._without_residuals(explained))
 
     def align(self, columns: list[Column]) -> None:
         """Give the rows these columns, matched by name. New ones are missing in old rows."""

@@ -70,5 +70,6 @@ def _learn(state: State, models: Models, settings: Settings, moment: Moment) -> 
     rebuild(state, settings, moment)
     if len(admission.held):
         surprise = models.current.assess(admission.held.values).surprise
-        admission.accept_explained(state.calibration.rarity(surprise), threshold)
-    return True, True
+        rarity = state.calibration.rarity(surprise)
+        state.schedule.sampled += admission.accept_explained(rarity, threshold)
+    return True, False

@@ -27,7 +27,7 @@ class Layout(NamedTuple):
     measure_of: Ints  # columns with the same entry are views of one measure
     resolutions: Floats  # the least difference that can matter
     limits: Floats  # a series learns its own extremes, so the model is shown none beyond these
-    is_residual: Flags
+    is_residual: Flags  # those come last
     is_signal: Flags  # a series judges it by its own past, so its size alone says nothing
 
     @classmethod
@@ -63,13 +63,14 @@ class Training(Struct, frozen=True):
         rows = layout.limited(_with_prior_residuals(rows, layout, rng))
         scale = Scale.fit(rows, layout.resolutions)
         exact = scale.standardise(rows)
-        jittered = exact + _wander(exact, ~layout.is_residual, rng)
+        jittered, measures = exact.copy(), np.count_nonzero(~layout.is_residual)
+        jittered[:measures] += _wander(exact[:measures], rng)
         sizes = layout.resolutions / scale.spread
-        is_whole = ~scale.constant & ~(np.abs(rows - np.rint(rows)) > 0).any(axis=0)
-        sizes[is_whole] = np.maximum(sizes, _WHOLE_RESOLUTION / scale.spread)[is_whole]
+        whole = _whole_columns(rows, np.flatnonzero(~scale.constant & ~layout.is_signal))
+        sizes[whole] = np.maximum(sizes, _WHOLE_RESOLUTION / scale.spread)[whole]
         sizes[layout.is_signal & ~scale.constant] = _SERIES_RESOLUTION
-        if len(some := np.flatnonzero(sizes)):
-            jittered[some] += sizes[some, None] * rng.standard_normal((len(some), len(rows)), "f4")
+        for column in np.flatnonzero(sizes):
+            jittered[column] += sizes[column] * rng.standard_normal(len(rows), "f4")
         return cls(scale, exact, jittered, layout, seed, tree_options)
 
 
@@ -79,6 +80,14 @@ def usual_range(signals: Floats32) -> Floats32:
     counts = signals.shape[1] - np.isnan(ordered).sum(axis=1)
     ranks = np.stack([counts // 100, counts - 1 - counts // 100], axis=1)
     return np.take_along_axis(ordered, ranks, axis=1)
+
+
+def _whole_columns(rows: Floats, candidates: Ints) -> Ints:
+    """The first few rows rule most of the candidates out."""
+    for some in rows[:64], rows:
+        values = some.take(candidates, axis=1)
+        candidates = candidates[~(np.abs(values - np.rint(values)) > 0).any(axis=0)]
+    return candidates
 
 
 def _with_prior_residuals(rows: Floats, layout: Layout, rng: Generator) -> Floats:
@@ -97,7 +106,7 @@ def _with_prior_residuals(rows: Floats, layout: Layout, rng: Generator) -> Float
     return rows
 
 
-def _wander(standard: Floats32, may_wander: Flags, rng: Generator) -> Floats32 | float:
+def _wander(standard: Floats32, rng: Generator) -> Floats32 | float:
     """Random moves like those between one stretch of the rows and the next.
 
     Ten thousand events of a slow signal hold only a few independent values, and so have not shown
@@ -114,7 +123,7 @@ def _wander(standard: Floats32, may_wander: Flags, rng: Generator) -> Floats32 |
     # The few largest may be lasting changes, which are no wandering.
     limit = np.sort(np.abs(steps))[:, -4:-3]
     steps = np.clip(steps, -limit, limit)
-    slow = may_wander & ((steps**2).mean(axis=1) > 2 * _CHANCE * (within / counts).mean(axis=1))
+    slow = (steps**2).mean(axis=1) > 2 * _CHANCE * (within / counts).mean(axis=1)
     if not slow.any():
         return 0.0
     mixture = rng.normal(0, _WANDER / np.sqrt(_STRETCHES - 1), (_STRETCHES - 1, standard.shape[1]))
