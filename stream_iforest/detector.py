@@ -25,7 +25,6 @@ from stream_iforest.decode.arrays import check_columns
 from stream_iforest.errors import UserError
 from stream_iforest.fields.discovery import SAMPLE_SIZE, warm_up_size
 from stream_iforest.fields.inference import Field
-from stream_iforest.jit_warm_up import warm_up
 from stream_iforest.learning.building import problem
 from stream_iforest.learning.changes import adapted
 from stream_iforest.learning.checkpoint import checkpoint
@@ -35,10 +34,8 @@ from stream_iforest.records import Events, Explanation, Head, Result, Status
 from stream_iforest.reporting import Planner, Reporter, TopicTime, summary_of
 from stream_iforest.scored import Scored, Scores, to_result
 from stream_iforest.settings import Settings
-from stream_iforest.settings.input import InputSettings
 from stream_iforest.settings.loading import from_mapping
 from stream_iforest.summaries import Interruption, Summary
-from stream_iforest.topic_detector import TopicDetector
 
 HISTORY_EVENTS = 20_000  # how many past events a start without a snapshot learns from
 _FROZEN_CELLS = 2**17  # in one run; more would outgrow the processor's cache
@@ -337,20 +334,3 @@ class Detector:
             raise UserError(f"cannot read {path}: {error.strerror}") from None
         except UserError as error:
             raise type(error)(f"{path}: {error}") from None
-
-
-def compile_kernels(settings: Settings) -> None:
-    """Load or compile the kernels that a detector with these settings will call."""
-    for series in (False, True) if settings.series == "auto" else (settings.series,):
-        plain = Settings(
-            forest=settings.forest,
-            windows=settings.windows,
-            series=series,
-            entity="entity",
-            input=InputSettings(time="time"),
-        )
-        _warm_up(Detector(plain), TopicDetector(plain))
-
-
-def _warm_up(detector: Detector, topic: TopicDetector) -> None:
-    warm_up(lambda events: topic.process(detector.process(events).summaries))
