@@ -35,8 +35,10 @@ class Run(Struct, gc=False):
 
 
 class Ring(Struct):
-    paths: tuple[str, ...]  # as the transforms had them
-    coded: Ints  # those of the paths that are categories, or tell groups apart
+    fields: list[str]  # as the transforms had them, and their `group_paths`
+    groups: list[str]
+    names: list[str]  # the paths that are categories, or tell groups apart
+    coded: Ints  # their columns among the cells
     values: Floats  # (rows, 1 + measures): the time, or without one the offset; then the measures
     codes: Codes  # (rows, coded)
     written: int = 0
@@ -46,15 +48,21 @@ class Ring(Struct):
     @classmethod
     def of(cls, transforms: Transforms) -> Self:
         numbers = {each.field for each in transforms.measures if not each.over}
-        numbers -= {*transforms.entity_paths, *transforms.group_paths}
-        coded = [at for at, path in enumerate(transforms.paths) if path not in numbers]
+        categories = [path for path in transforms.fields if path not in numbers]
+        names = list(
+            dict.fromkeys([*categories, *transforms.entity_paths, *transforms.group_paths])
+        )
+        coded = np.array([transforms.paths.index(path) for path in names], np.int64)
         values = np.full((PAST_POINTS, 1 + len(transforms.measures)), np.nan)
-        codes = np.zeros((PAST_POINTS, len(coded)), np.uint64)
-        return cls(transforms.paths, np.array(coded, np.int64), values, codes)
+        codes = np.zeros((PAST_POINTS, len(names)), np.uint64)
+        return cls([*transforms.fields], [*transforms.group_paths], names, coded, values, codes)
 
     def fits(self, transforms: Transforms) -> bool:
         has_measures = self.values.shape[1] == 1 + len(transforms.measures)
-        return has_measures and self.paths == transforms.paths
+        return has_measures and (self.fields, self.groups) == (
+            transforms.fields,
+            transforms.group_paths,
+        )
 
     def plan(self, entities: int, events: int, step: float, *, is_series: bool) -> None:
         """Adapt to so many entities, and to so many `events` that come `step` seconds apart."""
@@ -86,14 +94,13 @@ class Ring(Struct):
 
     def row_of(self, run: Run) -> "Rows":
         """The last event that was offered, as the ring would hold it."""
-        one = Ring(self.paths, self.coded, self.values[:1].copy(), self.codes[:1].copy())
+        one = Ring([], [], [], self.coded, self.values[:1].copy(), self.codes[:1].copy())
         one.offer(structs.replace(run, done=run.done - 1), run.done)
         return Rows(one.values, one.codes)
 
     def place(self, path: str) -> int | None:
         """Of a path among the codes."""
-        coded, column = self.coded.tolist(), self.paths.index(path) if path in self.paths else -1
-        return coded.index(column) if column in coded else None
+        return self.names.index(path) if path in self.names else None
 
     def select(self, where: dict[int, int], until: float) -> "Rows":
         """The latest rows with these codes, in the order of their times."""
