@@ -149,6 +149,7 @@ class Assignment:
     async def _flush(self, is_urgent: bool) -> None:
         if is_urgent:
             self._has_records.set()
+        if self._has_records.is_set():  # also by an earlier slice, while a request was in flight
             await yield_to_loop()
         while sum(live.unsent.size for live in self._live) > UNSENT_BYTES:
             self._has_records.set()
