@@ -62,9 +62,13 @@ def problems(topic):
 
 
 def measures(topic):
-    """Each problem's most telling finding, as it opened."""
+    """Each problem's most telling finding, as it opened.
+
+    A partition may flag a surge of errors before its bucket closes, which counts as their share.
+    """
     opened = {r["id"]: r for r in topic.sibling("problems").records() if r["status"] == "open"}
-    return [(r["findings"][0]["field"], r["findings"][0]["measure"]) for r in opened.values()]
+    leads = (record["findings"][0] for record in opened.values())
+    return [(f["field"], "share" if f["direction"] == "rare" else f["measure"]) for f in leads]
 
 
 def judged_until(*instances):
