@@ -50,9 +50,11 @@ def command(
     from stream_iforest.cli.logs import recorded_warnings
     from stream_iforest.cli.terminal import print_summary, print_table, print_warnings, progress
     from stream_iforest.detector import Detector
+    from stream_iforest.kernel.second_core import second_core
     from stream_iforest.offline.backtest import REPORT, backtest
     from stream_iforest.offline.files import EventSource
     from stream_iforest.pipeline import Pipeline
+    from stream_iforest.precompile import judge_rollups
 
     if save_state and not (save_state.parent.is_dir() or save_state.parent == out):
         raise UserError(f"--save-state: there is no folder {save_state.parent}")
@@ -61,7 +63,12 @@ def command(
     source = EventSource(file, settings.input)
     if save_state and source.holds(save_state):
         raise UserError(f"--save-state would overwrite the input {save_state}")
-    with output_files() as files, progress(source) as show, recorded_warnings() as logged:
+    with (
+        output_files() as files,
+        progress(source) as show,
+        recorded_warnings() as logged,
+        second_core([judge_rollups]),
+    ):
         start = Detector.load(state, settings, partition=0, partitions=1) if state else settings
         pipeline = Pipeline(start, partitions=partitions, key=key)
         summary, tables = backtest(source, pipeline, out, files, label, show, logged)

@@ -104,7 +104,7 @@ class Show:
         while trouble := self._metrics.health.why_not_ready():
             self._stage = f"Waiting for the detector: {trouble}."
             if "compiling" in trouble:
-                self._stage += " A first start can take a minute or two; later ones take seconds."
+                self._stage += " A first start can take half a minute; later ones take seconds."
             await asyncio.sleep(0.1)
         self._payments.send_history()
         self._stage = f"Sending {RATE} payments a second, with a fault now and then. Ctrl-C stops."

@@ -57,9 +57,10 @@ def describe(finding: Finding, every: float) -> str:
         return f"{seen}; there are usually {low} to {high}" + f" {unit}" * (value == "0")
     if measure == "share":
         of = finding.get("of", "")
-        state = "has one value" if of == "" else "is missing" if of is None else f"is {spell(of)}"
+        state = f"{path} is {'missing' if of is None else spell(of)}"
+        state = f"one value of {path} is" if of == "" else state
         usual = f"{_percent(low)} to {_percent(high)}" if low else f"under {_percent(high)}"
-        return f"{path} {state} in {_percent(value)} of events; it is usually {usual}"
+        return f"{state} in {_percent(value)} of events; it is usually {usual}"
     usual = spell(low) if low == high else f"{spell(low)} to {spell(high)}"
     return f"{_MEASURES[measure]} {path} is {spell(value)}; it is usually {usual}"
 
