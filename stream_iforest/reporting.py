@@ -100,7 +100,8 @@ class Reporter:
 
     def sample(self, stop: int) -> None:
         """Offer the run's events before the row `stop` to the charts."""
-        self._notes += self._state.sampler.advance(self._run, stop - self._run.rows.start)
+        state, run = self._state, self._run
+        self._notes += state.sampler.advance(run, stop - run.rows.start, state.notes.followed)
 
     def alert(
         self,

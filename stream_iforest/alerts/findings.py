@@ -45,9 +45,6 @@ class Departure(NamedTuple):
     limit: float
     sign: int
 
-    def holds(self, values: Floats) -> bool:
-        return bool((self.sign * values > self.sign * self.limit).all())
-
     def share_of(self, values: Floats) -> float:
         """How many of the values are still off."""
         return float((self.sign * values > self.sign * self.limit).mean())

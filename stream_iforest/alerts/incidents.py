@@ -29,7 +29,7 @@ _QUIET_OWN_EVENTS = 5
 _MINUTE = 60.0
 _GONE_SECONDS, _GONE_EVENTS = 3600, 10_000  # the second is for events without time
 _SILENCED_GAP = 32  # events; an incident that was alerting so lately ends by what is accepted now
-_LATEST = 8  # values that tell whether a measure is still off
+_LATEST, _MOSTLY = 8, 0.6  # a measure is still off if over this share of so many values are
 _NEARLY_LASTING = 0.95  # the first alert may come a little after the change began
 
 
@@ -155,7 +155,8 @@ class Incidents(Struct):
                 calm = calm[entities[calm] == np.uint64(incident.entity)]
             incident.calm += len(calm)
             if len(calm) and (departure := incident.departure):
-                incident.is_off = departure.holds(values[calm[-_LATEST:], departure.measure])
+                latest = values[calm[-_LATEST:], departure.measure]
+                incident.is_off = departure.share_of(latest) > _MOSTLY
             if accepted and moment.ordinal - incident.last.ordinal <= _SILENCED_GAP:
                 incident.learned = incident.support
         over = [incident for incident in self if incident.is_over(moment, threshold)]

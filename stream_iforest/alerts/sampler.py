@@ -5,11 +5,12 @@ each sample of a series, and otherwise at checkpoints, for as long as the proble
 """
 
 import math
+from collections.abc import Mapping
 
 from msgspec import Struct, field
 
 from stream_iforest.alerts.findings import Diagnosis
-from stream_iforest.alerts.notes import NOTE_SECONDS, Place
+from stream_iforest.alerts.notes import NOTE_SECONDS, Followed, Place
 from stream_iforest.alerts.ring import Ring, Rows, Run
 from stream_iforest.alerts.watches import Watch
 from stream_iforest.problems.problem import FLAPPING_HOLD, LONE_HOLD
@@ -25,7 +26,7 @@ class Sampler(Struct):
     ring: Ring | None = None
     watches: dict[int, dict[str, Watch]] = field(default_factory=dict)  # by entity and source
 
-    def advance(self, run: Run, stop: int) -> list[Note]:
+    def advance(self, run: Run, stop: int, followed: Mapping[str, Followed]) -> list[Note]:
         """Take in the run's events before its `stop`-th."""
         ring, notes = self.ring, []
         if ring is None or not (run.done or ring.fits(run.transforms)):
@@ -39,8 +40,10 @@ class Sampler(Struct):
                     place = run.events.offsets.item(row), run.events.indexes.item(row)
                     time = run.settled.item(row)
                     latest = max(time, run.events.times.item(row))  # its clock may be far ahead
-                    due = (w for w in watches.values() if latest <= w.end and w.is_about(event))
-                    notes += [_note(watch, event, place, time) for watch in due]
+                    for watch in watches.values():
+                        if latest <= watch.end and watch.is_about(event):
+                            notes.append(_note(watch, event, place, time))
+                            _keep_open(notes[-1], watch, event, followed.get(watch.incident))
         ring.offer(run, stop)
         return notes
 
@@ -97,6 +100,13 @@ class Sampler(Struct):
 
 def _note(watch: Watch, rows: Rows, place: tuple[int, int], time: float) -> Note:
     return Note(watch.incident, place, time, time, 0, 0.0, 0.0, samples=[watch.tell(rows, time)])
+
+
+def _keep_open(note: Note, watch: Watch, event: Rows, own: Followed | None) -> None:
+    """A series may stay far off after only a few alerts, and no checkpoint comes in time."""
+    if own and own.alerts < CROWD and watch.stays_off(event, note.time):
+        note.alerts, note.patience = own.alerts, watch.patience
+        watch.prolong(_end_of(note))
 
 
 def _end_of(note: Note) -> float:

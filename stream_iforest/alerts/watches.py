@@ -9,10 +9,10 @@ from typing import Self
 import numpy as np
 from msgspec import Struct, field, structs
 
-from stream_iforest.alerts.findings import Evidence
+from stream_iforest.alerts.findings import Departure, Evidence
 from stream_iforest.alerts.ring import ABSENT, Ring, Rows
 from stream_iforest.frame import JUMP
-from stream_iforest.problems.severity import CROWD
+from stream_iforest.problems.severity import CROWD, LEAST_SIZE, size_of_finding
 from stream_iforest.records import Finding
 from stream_iforest.rollups.board import share_signal
 from stream_iforest.rollups.plan import Rollup
@@ -43,6 +43,9 @@ class Watch(Struct):
     told: float = -math.inf
     end: float = -math.inf
     step: float = math.inf  # the usual seconds between the samples of a series
+    departure: Departure | None = None  # of a large change
+    off: float = -math.inf  # when a sample last showed that, and how long the next may take
+    patience: float = 0.0
 
     @classmethod
     def of(
@@ -95,6 +98,20 @@ class Watch(Struct):
         self.flagged = [*self.flagged[1 - _MOST_FLAGGED :], point]
         self.untold = self.flagged if note.alerts <= CROWD else [point]
         self.since = -math.inf if note.alerts <= CROWD else self.since
+        if note.time > self.off + self.patience:
+            self.departure = None
+        self.off, self.patience = note.time, note.patience
+        if not self.samples.is_momentary and size_of_finding(finding) >= LEAST_SIZE:
+            halfway = evidence.halfway
+            self.departure = self.departure.or_milder(halfway) if self.departure else halfway
+
+    def stays_off(self, event: Rows, time: float) -> bool:
+        """Whether this sample is still far off, with no long pause since the change."""
+        if self.departure is None or time > self.off + self.patience:
+            return False
+        if is_off := self.departure.share_of(event.values[:, self.columns[0]]) > 0:
+            self.off = time
+        return is_off
 
     def prolong(self, end: float) -> None:
         self.end = max(self.end, end)

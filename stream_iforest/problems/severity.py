@@ -4,7 +4,7 @@ from stream_iforest.records import Finding
 
 LARGEST = 100.0
 CROWD = 12  # alerts, from which an incident is more than a few odd events
-_LEAST_SIZE = 0.2
+LEAST_SIZE = 0.2
 _SIZE_MINUTES = 2.0  # so a value that doubles pages after two minutes, and a tenfold one at once
 _FEWEST_ALERTS, _FEWEST_SAMPLES = 5, 2
 _SMALL_SHARE = 0.01
@@ -36,7 +36,7 @@ def size_of_finding(finding: Finding) -> float:
 
 
 def pages(size: float, seconds: float) -> bool:
-    return size >= _LEAST_SIZE and size * seconds / 60 >= _SIZE_MINUTES
+    return size >= LEAST_SIZE and size * seconds / 60 >= _SIZE_MINUTES
 
 
 def has_enough(alerts: int, *, is_series: bool) -> bool:

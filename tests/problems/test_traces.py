@@ -146,3 +146,20 @@ def test_a_long_trace_is_bounded_and_keeps_its_extremes_and_gaps_in_any_pieces(r
     np.testing.assert_array_equal(whole.sorted(), pieces.sorted())
     assert len(whole.points) < PAST_POINTS + 2 * 64 + 3
     assert {*points[[499, 1234, 2345, 3456, -1], 0]} <= {*whole.points[:, 0]}
+
+
+@pytest.mark.parametrize("seed", [0, 3])
+@pytest.mark.parametrize(("samples", "outcome"), [(60, "recovered"), (600, "new_normal")])
+def test_a_series_that_stays_far_off_after_a_few_alerts_has_not_recovered(seed, samples, outcome):
+    load, times = np.random.default_rng(seed).normal(90, 6, 2400), START + 300.0 * np.arange(2400)
+    load[1800 : 1800 + samples] -= 40
+    result = Pipeline(input={"time": "ts"}).process(pa.table({"ts": times, "load": load}))
+    closed = next(
+        record
+        for record in result.problems
+        if record["status"] == "closed"
+        and datetime.fromisoformat(record["time"]).timestamp() == times[1800]
+    )
+    assert 0 < result.flagged[1800:1860].sum() < 12
+    assert datetime.fromisoformat(closed["known_at"]).timestamp() > times[1859]
+    assert closed["outcome"] == outcome
