@@ -118,10 +118,9 @@ class Detector:
         surprise, mean_length = model.assess(frame.scored)
         tally = state.categories.score(cells, state.position.ordinal, learning)
         np.maximum(surprise, tally.surprise, out=surprise)
-        rarity = state.calibration.rarity(surprise)
-        scores = Scores.of(
-            model.score(mean_length), mean_length, rarity, state.budget.threshold, tally.unusable
-        )
+        rarity, threshold = state.calibration.rarity(surprise), state.budget.threshold
+        threshold = threshold if frozen else state.admission.recurrence.threshold(threshold)
+        scores = Scores.of(model.score(mean_length), mean_length, rarity, threshold, tally.unusable)
         return Scored(frame, timeline, tally.sightings, surprise, scores)
 
     def _report(

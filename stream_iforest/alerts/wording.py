@@ -158,7 +158,7 @@ def _counted(finding: Evidence, value: Any) -> str:
     if finding.share is not None and _surges(finding):
         state, percent = "missing" if value in (None, "") else spell(value), 100 * finding.share
         share = f"{percent:.2g}%" if percent >= 0.1 else "under 0.1%"
-        return f"{name} is {state} {_OFTEN}; that is usually so in {share} of events"
+        return f"{name} is {state} {_OFTEN}, which is {share} of events"
     if finding.direction == "missing":
         return f"{name} is missing; it is nearly always present"
     if value is None:  # an object or a list, in a field that was always null

@@ -31,7 +31,9 @@ class Progress:
                 f"{self._done} done in {self._seconds:.0f} s",
                 self._seconds,
             )
-            log.info("compiling kernels: %s%s", self.latest, why)
+            # A program that has not set up logging shows only warnings.
+            level = logging.INFO if log.hasHandlers() else logging.WARNING
+            log.log(level, "compiling kernels: %s%s", self.latest, why)
 
 
 PROGRESS = Progress()

@@ -1,7 +1,8 @@
-"""Finds flagged rows that have begun to come a hundred times sooner than their rarity promises.
+"""Finds rare rows that have begun to come a hundred times sooner than their rarity promises.
 
-Under a strict budget, even a gross fault in a heavy-tailed field lies near the threshold. If its
-rows were learned, a few of them would teach the model and the calibration that it is common.
+Under a strict budget, even a gross fault in a heavy-tailed field lies near the threshold, on either
+side. A few of its rows would teach the model and the calibration that it is common. So they are
+held, and since together they are far rarer than each alone, the next ones are flagged.
 """
 
 import math
@@ -17,42 +18,45 @@ _SOONER = 2.0  # decades; healthy tails are seldom misjudged by so much
 _LEAST_RARITY = 4.5  # below it, rows that come so soon are all one cluster
 _BY_CHANCE = 2  # clusters in a row
 _NEW = 0.3  # a longer gap than this share of the stream before could always have been there
+_ALIKE = 1.0  # decades between the rarities of one fault's rows, which rebuilds move
 
 
 class Recurrence(Struct):
-    """The present run of clusters of flagged rows, each of which came too soon after the last.
+    """The present run of clusters of rare rows, each of which came too soon after the last."""
 
-    Once it is past chance, rows a little below the threshold keep it going too.
-    """
-
-    ordinal: int = 0  # of the last rare row
-    rarity: float = 0.0  # of the row that began the last cluster
+    ordinal: int = 0  # of its last row
+    rarity: float = 0.0  # of its rows, of late
     clusters: int = 0
-    first: int = 0  # the ordinal and the progress at which the run began
+    first: int = 0  # the ordinal and the progress at which it began
     since: float = 0.0
+    is_on: bool = False  # it is past chance, and has not lasted yet
+
+    def threshold(self, usual: float) -> float:
+        """The rarity above which an event is flagged."""
+        return min(usual, max(self.rarity - _ALIKE / 2, usual - _SOONER)) if self.is_on else usual
 
     def follow(self, labels: Records, threshold: float) -> Ints:
-        """The places of the rows that belong to such a run, until it has lasted."""
+        """The places of the rows that belong to such a run."""
         rare = np.flatnonzero(labels["rarity"] > max(threshold - _SOONER, _LEAST_RARITY))
-        if not len(rare):
-            return rare
-        ordinals = labels["ordinal"][rare]
-        gaps, self.ordinal = np.diff(ordinals, prepend=self.ordinal), ordinals.item(-1)
-        recurs = np.full(len(rare), self._recurs(labels["progress"].item(rare[0])))
-        for at in np.flatnonzero(gaps >= QUIET_EVENTS):
-            rarity, progress = labels[["rarity", "progress"]].item(rare[at])
-            if not self._is_soon(gaps.item(at), min(max(rarity, self.rarity), threshold + 1)):
-                self.clusters = 0
-            if not self.clusters:
-                self.first, self.since = ordinals.item(at), progress
-            counts = rarity > threshold or self.clusters > _BY_CHANCE
-            self.rarity, self.clusters = rarity, (self.clusters + 1) * counts
-            recurs[at:] = self._recurs(progress)
+        recurs = np.zeros(len(rare), np.bool_)
+        rows = labels[["ordinal", "rarity", "progress"]][rare].tolist() if len(rare) else ()
+        for at, (ordinal, rarity, progress) in enumerate(rows):
+            recurs[at] = self._add(ordinal, min(rarity, threshold + 1), progress)
+        self.is_on = self.is_on and self._is_soon(labels["ordinal"].item(-1))
         return rare.compress(recurs)
 
-    def _is_soon(self, gap: int, rarity: float) -> bool:
-        is_new = self.clusters > _BY_CHANCE or gap < _NEW * self.first
-        return is_new and math.log10(gap) < rarity - _SOONER
+    def _add(self, ordinal: int, rarity: float, progress: float) -> bool:
+        if not self._is_soon(ordinal):
+            self.rarity, self.clusters, self.first, self.since = rarity, 1, ordinal, progress
+        elif rarity < self.rarity - _ALIKE - self.is_on:
+            return False
+        elif ordinal - self.ordinal >= QUIET_EVENTS:
+            self.rarity, self.clusters = (self.rarity + rarity) / 2, self.clusters + 1
+        self.ordinal, is_old = ordinal, has_lasted(progress - self.since, self.clusters)
+        self.is_on = self.clusters > _BY_CHANCE and not is_old
+        return self.is_on
 
-    def _recurs(self, progress: float) -> bool:
-        return self.clusters > _BY_CHANCE and not has_lasted(progress - self.since, self.clusters)
+    def _is_soon(self, ordinal: int) -> bool:
+        gap = ordinal - self.ordinal
+        is_new = self.clusters > _BY_CHANCE or gap < _NEW * self.first
+        return is_new and math.log10(gap + 1) < self.rarity - _SOONER

@@ -384,7 +384,14 @@ def _admission(state: Old, axis: _Axis) -> New:
         "relapses": [],
         "shifted": False,
         "disturbed": _plain(axis.moment(learned)),
-        "recurrence": {"ordinal": 0, "rarity": 0.0, "clusters": 0, "first": 0, "since": 0.0},
+        "recurrence": {
+            "ordinal": 0,
+            "rarity": 0.0,
+            "clusters": 0,
+            "first": 0,
+            "since": 0.0,
+            "is_on": False,
+        },
     }
 
 

@@ -175,3 +175,17 @@ def test_a_recurring_fault_near_the_threshold_is_learned_only_once_it_has_lasted
     seconds, rarity = (planted - 20_000) / 10_000, result.rarity[planted - 20_000]
     assert rarity[seconds < 8].min() > 6
     assert rarity[seconds > 12].max() < 5
+
+
+def test_a_fault_just_below_the_threshold_is_flagged_once_it_recurs(rng):
+    count, planted = 160_000, np.arange(100_000, 160_000, 1000)
+    events = pd.DataFrame({"ms": rng.lognormal(4, 1, count), "at": 1.8e9 + np.arange(count) / 2000})
+    (detector := Detector(input={"time": "at"})).process(events[:100_000])
+    sizes = np.logspace(2, 8, 200)
+    rarity = detector.score(pd.DataFrame({"ms": sizes})).rarity
+    events.loc[planted, "ms"] = sizes[np.searchsorted(rarity, detector.status.threshold - 0.6)]
+
+    flagged = 100_000 + np.flatnonzero(detector.process(events[100_000:]).flagged)
+
+    assert planted[0] not in flagged
+    assert {*planted[10:]} <= {*flagged} <= {*planted}

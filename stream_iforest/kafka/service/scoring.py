@@ -1,5 +1,6 @@
 """The live work: the input goes to the partitions' detectors, and summaries to the topic's."""
 
+import logging
 import time
 from collections.abc import Awaitable, Callable
 
@@ -9,6 +10,8 @@ from stream_iforest.kafka.service.input_partition import InputPartition
 from stream_iforest.kafka.service.summary_partition import SummaryPartition
 from stream_iforest.kafka.state.slices import Position, Slice, Slicer, yield_to_loop
 from stream_iforest.records import Messages
+
+log = logging.getLogger(__name__)
 
 BUSY_SECONDS = 0.5
 SHORTEST_OUTAGE_SECONDS = 1  # a change of leader takes less, and producers retry through it
@@ -86,6 +89,10 @@ async def judge_summaries(
                 if problems:
                     partition.unsent.add_problems(problems)
                     context.monitor.judged(problems)
+                    for each in problems:  # no sentence, as the log holds no event values
+                        log.info(
+                            "problem %s is %s: a %s", each["id"], each["status"], each["severity"]
+                        )
                     await flush(True)
             partition.position = max(partition.position, Position(after))
         partition.refresh_problems()
