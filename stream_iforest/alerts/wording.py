@@ -203,15 +203,16 @@ def _out_of_range(finding: Evidence, value: Any, expected: list[Any] | None) -> 
     if column.context == LEVEL:
         bound = f"above {number(high)}" if high_side else f"below {number(low)}"
         return f"{text}; it has not been {bound} before"
-    if column.context == DRIFT:
-        text += f" and has been running {finding.direction}"
-    elif finding.predictor not in (None, column.field):
+    is_drift = column.context == DRIFT
+    if not is_drift and finding.predictor not in (None, column.field):
         context += f", given {finding.predictor}"
     context = context or finding.phrase
     start, end = number(low), number(high)
     span = start if start == end else f"{start} to {end}"
-    if low <= value <= high and low < high and column.context != DRIFT:
-        return f"{text}, which is on the {finding.direction} side of the usual {span}{context}"
+    if low <= value <= high and low < high:
+        verb = "and has been staying" if is_drift else "which is"
+        return f"{text}, {verb} on the {finding.direction} side of the usual {span}{context}"
+    text += f" and has been running {finding.direction}" * is_drift
     return f"{text}; {usually} {span}{context}"
 
 

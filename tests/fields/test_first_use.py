@@ -81,3 +81,15 @@ def test_a_mistyped_path_of_a_rollup_rule_or_mute_gets_a_hint(rng):
         ("`rules`", '"latency"?'),
         ("`mutes`", '"latency"?'),
     ]
+
+
+@pytest.mark.parametrize(
+    ("value", "sentence"),
+    [
+        (80, "rps is 80, and has been staying on the low side of the usual 76 to 104 at this time"),
+        (70, "rps is 70 and has been running low; it is usually 76 to 104 at this time"),
+    ],
+)
+def test_a_drift_within_the_usual_range_does_not_read_as_outside_it(value, sentence):
+    finding = Evidence(1.0, Column("rps", context="$drift"), "low", [76.0, 104.0], float(value))
+    assert describe(Diagnosis([finding], 1.0, set()), {"rps": value}, None)[0] == [sentence]
