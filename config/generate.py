@@ -1,5 +1,6 @@
 """Write the JSON Schemas and the settings reference from the code: python -m config.generate"""
 
+import inspect
 import json
 from collections.abc import Iterator
 from pathlib import Path
@@ -28,12 +29,22 @@ def generated() -> dict[Path, str]:
     files = {}
     for name, kind in SCHEMAS.items():
         schema = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
-        text = json.dumps(schema | msgspec.json.schema(kind), indent=2, ensure_ascii=False)
+        schema = json.loads(json.dumps(schema | msgspec.json.schema(kind)), object_hook=_canonical)
+        text = json.dumps(schema, indent=2, ensure_ascii=False)
         files[ROOT / "config" / "schemas" / f"{name}.schema.json"] = text + "\n"
     page = ROOT / "docs" / "settings.md"
     introduction = page.read_text(encoding="utf-8").partition(MARK)[0]
     sections = _section("Settings", "", msgspec.json.schema(Settings)["$defs"])
     return files | {page: introduction + MARK + "\n".join(sections) + "\n"}
+
+
+def _canonical(part: Schema) -> Schema:
+    """Releases of msgspec differ in the place of null, and in a docstring's indentation."""
+    if "anyOf" in part:
+        part["anyOf"].sort(key=lambda each: each.get("type") == "null")
+    if isinstance(part.get("description"), str):
+        part["description"] = inspect.cleandoc(part["description"])
+    return part
 
 
 def _section(name: str, prefix: str, definitions: dict[str, Schema]) -> Iterator[str]:

@@ -39,6 +39,7 @@ def walk(node):
 def imports():
     """Each file of the package, with each dotted name that it imports and its distribution."""
     owners = packages_distributions() | {"pyspark": ["pyspark"]}
+    owners["opentelemetry"] = ["opentelemetry-proto"]  # the tests' packages share that namespace
     for path in (ROOT / "stream_iforest").rglob("*.py"):
         for node in walk(ast.parse(path.read_bytes())):
             if isinstance(node, ast.Import | ast.ImportFrom):
