@@ -32,7 +32,7 @@ PARTS = {
     "kafka-rollups": "benchmarks.kafka.rollups:rows",
     "kafka-footprint": "benchmarks.kafka.footprint:rows",
 }
-ONLY_IN_FULL = "no-avx512", "growth", "decoding", "files"
+ONLY_IN_FULL = "growth", "decoding", "files"
 WITHOUT_AVX512 = {
     "NUMBA_CPU_NAME": "x86-64-v3",
     "NUMBA_CPU_FEATURES": "",

@@ -68,7 +68,9 @@ def rows(plan: Plan) -> Iterator[Row]:
 
 def rows_without_avx512(plan: Plan) -> Iterator[Row]:
     for fields in plan.widths:
-        for row in _scoring(plan, MAIN, _events(plan, fields), (1, BATCH)):
+        for row in _scoring(
+            plan, MAIN, _events(plan, fields), (1, BATCH) if plan.full else [BATCH]
+        ):
             yield replace(row, feature=f"{row.feature}, no AVX-512", factor=None)
 
 
