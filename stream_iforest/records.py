@@ -196,12 +196,14 @@ class Finding(TypedDict):
     value: NotRequired[Any]
     expected: NotRequired[list[Any]]
     direction: Literal["high", "low", "new", "rare", "missing", "stuck"]
+    condition: NotRequired[str]
+    every: NotRequired[float]
 
 
 class Trace(TypedDict):
     """The measure of one of a problem's findings, before and during the problem.
 
-    A point is `[time, value]` or `[time, value, low, high]`. A value of null is a gap in the data.
+    A point is `[time, value]` or `[time, value, low, high]`. Null stands for unmeasured time.
     """
 
     finding: int
@@ -209,6 +211,7 @@ class Trace(TypedDict):
     start: float
     stretch: float
     points: list[list[float | None]]
+    marked: NotRequired[list[int]]
     every: NotRequired[float]
     name: NotRequired[str]
     alike: NotRequired[list[str]]

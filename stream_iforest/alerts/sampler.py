@@ -12,7 +12,7 @@ from msgspec import Struct, field
 from stream_iforest.alerts.findings import Diagnosis
 from stream_iforest.alerts.notes import NOTE_SECONDS, Followed, Place
 from stream_iforest.alerts.ring import Ring, Rows, Run
-from stream_iforest.alerts.watches import Watch
+from stream_iforest.alerts.watches import Watch, condition_of
 from stream_iforest.problems.problem import FLAPPING_HOLD, LONE_HOLD
 from stream_iforest.problems.severity import CROWD
 from stream_iforest.rollups.plan import Rollup
@@ -50,6 +50,10 @@ class Sampler(Struct):
     def attach(self, note: Note, diagnosis: Diagnosis, run: Run, rollups: list[Rollup]) -> None:
         """To the note on the run's latest event that was taken in."""
         assert self.ring is not None
+        by_field = {each.column.field: each for each in diagnosis.findings}
+        for finding in note.findings:
+            if finding.get("expected") and (condition := condition_of(by_field[finding["field"]])):
+                finding["condition"] = condition
         [entity] = _entities(run, run.done - 1, run.done)
         if entity not in self.watches and len(self.watches) >= _MOST_ENTITIES:
             if note.alerts not in (1, CROWD):  # a flood gets few samples
@@ -57,7 +61,6 @@ class Sampler(Struct):
             del self.watches[next(iter(self.watches))]
         watches = self.watches[entity] = self.watches.pop(entity, {})
         event = self.ring.row_of(run)
-        by_field = {each.column.field: each for each in diagnosis.findings}
         for finding in note.findings:
             evidence, source = by_field[finding["field"]], f"{note.incident}:{finding['field']}"
             new = Watch.of(note, finding, evidence, event, self.ring, run.transforms, rollups)

@@ -11,7 +11,7 @@ from msgspec import Struct, field, structs
 
 from stream_iforest.alerts.findings import Departure, Evidence
 from stream_iforest.alerts.ring import ABSENT, Ring, Rows
-from stream_iforest.frame import JUMP
+from stream_iforest.frame import DRIFT, JUMP, SHIFT
 from stream_iforest.problems.severity import CROWD, LEAST_SIZE, size_of_finding
 from stream_iforest.records import Finding
 from stream_iforest.rollups.board import share_signal
@@ -89,10 +89,14 @@ class Watch(Struct):
         return cls(note.incident, samples, codes(alike), own, code)
 
     def flag(self, event: Rows, note: Note, finding: Finding, evidence: Evidence) -> None:
-        """An early note tells all again, as the ones before it may have opened no problem."""
-        [(time, value, low, high)] = self._points(event)
-        self.samples.is_momentary = _is_momentary(evidence)
-        if self.samples.is_momentary and finding.get("expected"):
+        """An early note tells all again, as the ones before it may have opened no problem.
+
+        A flagged point is one with a `low`. Without a range, that is its own value.
+        """
+        [(time, value, *_)] = self._points(event)
+        low, high = value, nan
+        self.samples.is_momentary = _is_momentary(evidence) or _is_seasonal(evidence)
+        if evidence.direction in ("high", "low") and finding.get("expected"):
             low, high = map(float, finding["expected"])
         point = note.time if math.isnan(time) else time, value, low, high
         self.flagged = [*self.flagged[1 - _MOST_FLAGGED :], point]
@@ -101,7 +105,7 @@ class Watch(Struct):
         if note.time > self.off + self.patience:
             self.departure = None
         self.off, self.patience = note.time, note.patience
-        if not self.samples.is_momentary and size_of_finding(finding) >= LEAST_SIZE:
+        if not _is_momentary(evidence) and size_of_finding(finding) >= LEAST_SIZE:
             halfway = evidence.halfway
             self.departure = self.departure.or_milder(halfway) if self.departure else halfway
 
@@ -142,6 +146,21 @@ class Watch(Struct):
         else:
             values = rows.values[:, self.columns[0]]
         return list(zip(rows.values[:, 0].tolist(), values.tolist(), repeat(nan), repeat(nan)))
+
+
+def condition_of(evidence: Evidence) -> str:
+    """When its range holds, if not always. The field that it follows from says most."""
+    if evidence.predictor not in (None, evidence.column.field):
+        return f"given {evidence.predictor}"
+    if evidence.column.context == JUMP:
+        return "after values like the last few"
+    if _is_seasonal(evidence):
+        return "at this time"
+    return "given the other fields" * (evidence.is_conditional and _is_momentary(evidence))
+
+
+def _is_seasonal(evidence: Evidence) -> bool:
+    return evidence.column.context in (SHIFT, DRIFT)
 
 
 def _is_momentary(evidence: Evidence) -> bool:

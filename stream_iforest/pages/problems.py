@@ -56,7 +56,9 @@ class ProblemCard(NamedTuple):
 
         Without an `invocation`, as in a backtest, it has no commands.
         """
-        findings = [FindingCard.of(finding) for finding in record["findings"][:MAX_FINDINGS]]
+        every = {trace["finding"]: trace.get("every")} if (trace := record.get("trace")) else {}
+        shown = enumerate(record["findings"][:MAX_FINDINGS])
+        findings = [FindingCard.of(finding, every.get(at)) for at, finding in shown]
         affected = list(dict.fromkeys(card.about for card in findings if card.about))
         examples = _examples(record, alerts)
         return cls(

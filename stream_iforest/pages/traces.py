@@ -6,13 +6,15 @@ from typing import Any
 import numpy as np
 
 from stream_iforest.pages import charts, duration, name
-from stream_iforest.pages.findings import FindingCard
-from stream_iforest.records import Finding, Flags, Floats, Problem, Trace
+from stream_iforest.pages.findings import FindingCard, span_of
+from stream_iforest.records import Finding, Floats, Problem, Trace
 
 MAX_POINTS = 400
 _LARGEST, _FARTHEST = 1e300, 1e15  # of values, and of times and offsets
 _FEWEST_BEFORE = 10  # points that a chart keeps from before the problem, whatever their age
 _PAD = 0.06
+_UNCOUNTED = "not measured (no events, or not counted)"
+_HOLE = 1.5  # usual pauses
 
 
 def chart_of(record: Problem) -> charts.Chart | None:
@@ -23,7 +25,7 @@ def chart_of(record: Problem) -> charts.Chart | None:
     if max(abs(trace["start"]), abs(trace["stretch"]), abs(trace.get("every", 0))) > _FARTHEST:
         return None
     finding, points = record["findings"][trace["finding"]], _points(trace)
-    x, y, low, high = points.T
+    x, y, low, high, marks = points.T
     if np.isnan(y).all():
         return None
     is_of_events, is_momentary = finding["measure"] == "value", trace.get("is_momentary")
@@ -31,31 +33,27 @@ def chart_of(record: Problem) -> charts.Chart | None:
         low[:], high[:] = _range_of(finding) if trace["measure"] == "value" else (np.nan, np.nan)
     has_band = not (is_momentary or np.isnan(low).all())
 
-    chart = _frame(trace, points)
+    chart = _frame(trace, points[:, :4])
     chart.title = _title(trace, finding)
-    if has_band:
-        chart.band(x, low, high, "expected when it was flagged" if is_of_events else "expected")
+    if has_band and "every" in trace:
+        chart.band(x, low, high, "usual on average; a single point may stray")
+    elif has_band:
+        chart.band(x, low, high, "expected when it was flagged")
     else:
         chart.ranges(x, low, high, "expected of that event")
-    chart.spans(_gaps(x, y), "hole", "no data")
+    chart.spans(_gaps(x, y), "hole", _UNCOUNTED if "every" in trace else "no data")
     chart.marks([trace["start"]], "limit", "the problem began")
     _draw_measure(chart, trace, x, y)
-    is_marked, legend = _marked(trace, finding, points, has_band)
-    chart.dots(x[is_marked], y[is_marked], "alarm", legend)
+    chart.dots(x[marks > 0], y[marks > 0], "alarm", _meaning_of_marks(trace, finding))
     return chart
 
 
-def _marked(trace: Trace, finding: Finding, points: Floats, has_band: bool) -> tuple[Flags, str]:
-    """The points that show the fault, and what they are called."""
-    (x, y, low, high), start = points.T, trace["start"]
-    is_during = x > start if "every" in trace else x >= start  # a bucket's point is at its end
-    is_low = finding["direction"] == "low"
-    is_off = is_during & (y < low if is_low else y > high)
-    if finding["measure"] != "value" or (has_band and is_off.any()):
-        return is_off, "too low" if is_low else "too high"
-    if trace["measure"] != "value":
-        return is_during & (y > 0), "seen"
-    return (x == start) | (~np.isnan(low) & (not has_band)), "flagged"
+def _meaning_of_marks(trace: Trace, finding: Finding) -> str:
+    if finding["measure"] != "value":
+        return f"judged too {'low' if finding['direction'] == 'low' else 'high'}"
+    if "every" in trace:
+        return "has a flagged event"
+    return "flagged" if trace.get("is_series") else "a sample of those flagged"
 
 
 def _draw_measure(chart: charts.Chart, trace: Trace, x: Floats, y: Floats) -> None:
@@ -67,15 +65,30 @@ def _draw_measure(chart: charts.Chart, trace: Trace, x: Floats, y: Floats) -> No
 
 
 def _points(trace: Trace) -> Floats:
-    """Rows of (x, value, low, high), without a past so distant that it would crush the rest."""
-    rows: list[Any] = [[*point, None, None, None, None][:4] for point in trace["points"]]
-    points: Floats = np.array(rows[-MAX_POINTS:], np.float64).reshape(-1, 4)
+    """Rows of (x, value, low, high, mark), without a distant past that would crush the rest."""
+    marked, every = {*trace.get("marked", ())}, enumerate(trace["points"])
+    rows: list[Any] = [[*[*point, *[None] * 4][:4], at in marked] for at, point in every]
+    points: Floats = np.array(rows[-MAX_POINTS:], np.float64).reshape(-1, 5)
     points = points[np.abs(points[:, 0]) < _FARTHEST].clip(-_LARGEST, _LARGEST)
-    points = points[points[:, 0].argsort(kind="stable")]
+    points = _without_pauses(points[points[:, 0].argsort(kind="stable")], trace["start"])
     if len(before := points[points[:, 0] < trace["start"], 0]) > _FEWEST_BEFORE:
         near = points[-1, 0] - before[-_FEWEST_BEFORE]
         points = points[points[:, 0] >= trace["start"] - 20 * near]
     return points
+
+
+def _without_pauses(points: Floats, start: float) -> Floats:
+    """Less the gaps that are no longer than the usual pause between two reports."""
+    is_known = ~np.isnan(points[:, 1])
+    times = points[is_known, 0]
+    steps = np.diff(times[times <= start])  # later points may have been thinned
+    if len(steps := steps if len(steps) > 2 else np.diff(times)) < 2:
+        return points
+    # Of events that come at random, long steps are common. Frequent holes must not count as such.
+    pause = min(np.quantile(steps, 0.9, method="lower"), 3 * np.median(steps))
+    is_hole = np.diff(times, prepend=-np.inf, append=np.inf) > _HOLE * pause
+    kept: Floats = points[is_known | is_hole[is_known.cumsum()]]
+    return kept
 
 
 def _range_of(finding: Finding) -> tuple[float, float]:
@@ -105,7 +118,7 @@ def _frame(trace: Trace, points: Floats) -> charts.Chart:
 
 
 def _gaps(x: Floats, y: Floats) -> Floats:
-    """A row (start, end) for each stretch between two points that has no data."""
+    """A row (start, end) for each stretch between two points that was not measured."""
     known = np.flatnonzero(~np.isnan(y))
     at = np.flatnonzero(np.diff(known) > 1)
     return np.column_stack([x[known[at]], x[known[at + 1]]])
@@ -113,7 +126,7 @@ def _gaps(x: Floats, y: Floats) -> Floats:
 
 def _title(trace: Trace, finding: Finding) -> str:
     card, every = FindingCard.of(finding), trace.get("every")
-    span = duration(every).removeprefix("1 ").replace("60 seconds", "minute") if every else ""
+    span = span_of(every) if every else ""
     if finding["measure"] != "value":
         subject = "events" if finding["measure"] == "count" else card.subject
         return f"{f'{card.about}: ' * bool(card.about)}{subject} per {span}"

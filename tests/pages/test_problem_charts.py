@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 
 from stream_iforest import Pipeline
 from stream_iforest.offline.backtest.report import Report
+from stream_iforest.pages import _templates
+from stream_iforest.pages.findings import FindingCard
 from stream_iforest.pages.traces import chart_of
 from tests.support.pages import START
 from tests.support.problems import finding, problem
@@ -75,10 +77,53 @@ def test_a_range_that_held_for_one_event_is_drawn_only_there():
     points = [[START, 900], [START + 1, 900], [START + 2, 900, 100, 200], [START + 3, 900]]
     layers = {
         layer.shape + layer.style: layer.path
-        for layer in chart_of(traced(points, is_momentary=True)).layers
+        for layer in chart_of(traced(points, is_momentary=True, marked=[2])).layers
     }
     assert "bandnormal" not in layers
     assert layers["rangesnormal"].count("M") == layers["dotsalarm"].count("M") == 1
+
+
+def test_the_usual_pause_between_reports_is_no_hole():
+    hours = [hour for hour in range(-20, 4) if not -10 < hour < -5]
+    points = [
+        [START + 3600 * (hour + half / 2), None if half else 1] for hour in hours for half in (0, 1)
+    ]
+    chart = chart_of(traced(points[:-1], of="median", measure="median", every=60))
+    layers = {layer.style: layer for layer in chart.layers}
+    assert layers["measured"].path.count("M") == 2
+    edges = [float(x) for x in re.findall(r"([\d.]+),", layers["hole"].path)][::2]
+    assert edges == pytest.approx(chart.x.percent(START + 3600 * np.array([-10, -5])), abs=0.01)
+    assert layers["hole"].legend.startswith("not measured")
+
+
+def test_a_sample_beyond_the_band_is_red_only_if_it_was_flagged():
+    record = traced([[START + 2, 9e9], [START + 3, 8e9]], marked=[0])
+    [red] = (layer for layer in chart_of(record).layers if layer.style == "alarm")
+    assert red.path.count("M") == 1
+
+
+def test_a_count_is_given_over_the_same_time_as_in_its_sentence():
+    count = finding() | {"about": {}, "measure": "count", "value": 0, "direction": "low"}
+    thin, busy = count | {"expected": [0.121, 3.03]}, count | {"expected": [117, 230]}
+    assert FindingCard.of(thin, 60).text == "events per hour is 0 (low), usually 7.26 to 182"
+    assert FindingCard.of(busy | {"every": 300}).subject == "events per 5 minutes"
+
+
+def test_a_finding_says_what_its_range_is_given_and_why_it_has_no_chart(page, rng):
+    events = [{"size": x, "fee": rng.normal(x, 0.1)} for x in rng.normal(50, 10, 4000)]
+    events[3500:3520] = [{"size": 40.0 + n / 9, "fee": 60.0 + n / 7} for n in range(20)]
+    show(page, events)
+    assert re.search(
+        r"usually \S+ to \S+ given (size|fee)", " ".join(page.locator(".finding").all_inner_texts())
+    )
+    assert "No chart" not in page.inner_text("#problems")
+    show(page, events, alerts={"include": []})
+    assert "are withheld, by alerts.include" in page.inner_text("#problems")
+
+
+def test_a_warnings_backticks_are_code_and_its_markup_is_text():
+    parts = _templates.get_template("parts.html").module
+    assert "<code>&lt;b&gt;</code> and `x" in parts.warnings(["`<b>` and `x"], "in")
 
 
 NUMBER = st.floats(allow_nan=False, allow_infinity=False)

@@ -99,7 +99,7 @@ def test_a_healthy_run_has_no_warning_and_shows_its_budgets_and_fields(run, page
 def test_a_warning_of_the_log_is_on_the_page_once(run, page, events):
     run("backtest", events, "--set=ignore=[itms]", "--partitions=2")
     [note] = page.locator(".note").all_inner_texts()
-    assert note.startswith('Warning: `ignore` names "itms"')
+    assert note.startswith('Warning: ignore names "itms"')
 
 
 def test_a_row_of_the_budget_table_can_be_followed(run, page, events, rng):

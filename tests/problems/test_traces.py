@@ -39,6 +39,36 @@ def test_a_rollups_trace_has_each_buckets_own_figure():
     assert all(low <= high < 0.02 for _, _, low, high in measured[-20:])
 
 
+def test_only_buckets_during_an_alarm_are_marked():
+    log = requests(1.5, per_second=10)
+    log.columns["status"][log.between(3000, 3600, 0.3, service="auth")] = 500
+    log.columns["status"][np.flatnonzero(log.between(3900, 3960, service="auth"))[:5]] = 500
+    trace = last_record(problems(log), "status")["trace"]
+    [(_, share, _, high)] = (point for point in trace["points"] if point[0] == START + 3960)
+    assert share > high
+    assert [trace["points"][at][0] - START for at in trace["marked"]] == [*range(3060, 3601, 60)]
+
+
+def test_a_seasonal_range_is_given_at_each_flagged_sample_and_nowhere_else(rng):
+    times = START + 1800.0 * np.arange(48 * 30)
+    rides = 1000 + 800 * np.sin(times * 2 * np.pi / 86_400) + rng.normal(0, 20, len(times))
+    first = 48 * 28 + rides[48 * 28 : 48 * 29].argmin()
+    rides[first : first + 5] += 900
+    result = Pipeline(input={"time": "ts"}).process(pa.table({"ts": times, "rides": rides}))
+    record = next(
+        each
+        for each in result.problems
+        if each["status"] == "closed" and each["trace"]["start"] == times[first]
+    )
+    trace, [finding] = record["trace"], record["findings"]
+    assert (trace["is_momentary"], finding["condition"]) == (True, "at this time")
+    marked = [trace["points"][at] for at in trace["marked"]]
+    assert marked == [point for point in trace["points"] if len(point) == 4]
+    flagged = times[result.flagged & (times >= times[first]) & (times <= trace["points"][-1][0])]
+    assert [point[0] for point in marked] == flagged.tolist()
+    assert [finding["value"], *finding["expected"]] in [point[1:] for point in marked]
+
+
 def test_silence_is_a_count_of_zero():
     log = requests(1.5)
     log.keep(~log.between(3000, 4200, service="auth"))
@@ -145,7 +175,7 @@ def test_a_long_trace_is_bounded_and_keeps_its_extremes_and_gaps_in_any_pieces(r
         pieces.add(piece.tolist())
     np.testing.assert_array_equal(whole.sorted(), pieces.sorted())
     assert len(whole.points) < PAST_POINTS + 2 * 64 + 3
-    assert {*points[[499, 1234, 2345, 3456, -1], 0]} <= {*whole.points[:, 0]}
+    assert {*points[[499, 1234, 2345, 3455, 3456, 3457, -1], 0]} <= {*whole.points[:, 0]}
 
 
 @pytest.mark.parametrize("seed", [0, 3])
