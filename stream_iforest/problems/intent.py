@@ -83,10 +83,8 @@ class Intent(Struct):
 
     def is_muted(self, symptoms: list[Symptom], time: float, settings: Settings) -> bool:
         """Whether each of the symptoms is covered by a mute that is in force."""
-        in_force: list[Mute | MuteSettings] = [
-            mute for mute in self.mutes.values() if mute.start <= time < mute.end
-        ]
-        in_force += [mute for mute in settings.mutes if _holds(mute, time, settings.time_zone)]
+        in_force = [mute for mute in self.mutes.values() if mute.start <= time < mute.end]
+        in_force += scheduled_mutes(settings, time)
         scopes = [(mute.field, group_of(mute.about)) for mute in in_force]
         return bool(scopes) and all(_is_within(symptom, scopes) for symptom in symptoms)
 
@@ -95,12 +93,22 @@ def _is_within(symptom: Symptom, scopes: list[tuple[str | None, Group]]) -> bool
     return any(path in (None, symptom.field) and group <= symptom.group for path, group in scopes)
 
 
-def _holds(mute: MuteSettings, time: float, zone: str) -> bool:
+def scheduled_mutes(settings: Settings, time: float) -> list[Mute]:
+    """Those of the settings that are in force at `time`. They have no id."""
     if not 0 < time < 2**37:
-        return False
+        return []
+    latest = (
+        Mute("", *_window(mute, time, settings.time_zone), dict(mute.about), mute.field)
+        for mute in settings.mutes
+    )
+    return [mute for mute in latest if mute.start <= time < mute.end]
+
+
+def _window(mute: MuteSettings, time: float, zone: str) -> tuple[float, float]:
     if mute.cron and mute.span:
-        return time < _last_start(mute.cron, time // 60, zone) + seconds(mute.span)
-    return _epoch(mute.start or "", zone) <= time < _epoch(mute.end or "", zone)
+        start = _last_start(mute.cron, time // 60, zone)
+        return start, start + seconds(mute.span)
+    return _epoch(mute.start or "", zone), _epoch(mute.end or "", zone)
 
 
 @lru_cache(maxsize=256)

@@ -217,6 +217,7 @@ class Tracker:
             not problem.told and all(map(intent.accepts, telling))
         ):
             problem.is_changed = bool(problem.active) and not ranked
+            self._mute_calm(problem, time)
             return
         before = problem.is_page, problem.is_muted
         problem.is_page |= any(each.pages for each in ranked)
@@ -231,6 +232,16 @@ class Tracker:
         elif not tell_reach:
             return
         problem.told, problem.is_changed = told, False
+
+    def _mute_calm(self, problem: OpenProblem, time: float) -> None:
+        """A mute covers a problem whose fault has ended too. Only the fault's return unmutes it,
+        so that the end of the mute sends no page for what is over."""
+        intent = self._state.intent
+        if problem.told and not problem.is_muted and (intent.mutes or self._settings.mutes):
+            worst = problem.worst()
+            if intent.is_muted(leading(worst), time, self._settings):
+                problem.is_muted = True
+                self.records.append(self._record(problem, "updated", worst, time))
 
     def _ranked(self, problem: OpenProblem, time: float) -> list[Ranked]:
         quiet_fields = self._state.turnover.unsettled(problem.active, time)

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from stream_iforest.decode import Decoder
 from stream_iforest.decode.columns import packed
 from stream_iforest.kafka.state import slices
-from stream_iforest.kafka.state.offsets import Commit
+from stream_iforest.kafka.state.offsets import Commit, Condition
 from stream_iforest.kafka.state.slices import Position, Slicer
 from stream_iforest.records import Messages
 from stream_iforest.settings.input import InputSettings
@@ -98,4 +98,9 @@ def test_a_commit_keeps_its_position_and_snapshots(metadata, part, snapshots):
     commit = Commit(9, metadata)
     assert (commit.position, commit.snapshots) == (Position(9, part), snapshots)
     assert Commit.of(commit.position, snapshots) == commit
+    assert commit.condition == Condition(1.0, "")
+    for condition in Condition(0.0), Condition(0.05, "no luck; check: it"), Condition(1.0, "no"):
+        told = Commit.of(commit.position, snapshots, condition)
+        assert (told.position, told.snapshots) == (commit.position, snapshots)
+        assert told.condition == condition
     assert (Commit(9, "a tool's").position, Commit(9, "a tool's").snapshots) == (Position(9), [])

@@ -1,11 +1,17 @@
 import time
 
 import pytest
+from aiokafka import errors
 
+from stream_iforest.errors import ServiceError
+from stream_iforest.kafka.readers.follow import plainly
 from stream_iforest.observe.dashboard import board as limits
 from stream_iforest.observe.dashboard.board import Board
 from stream_iforest.observe.dashboard.view import view
 from stream_iforest.pages import render
+from stream_iforest.problems.intent import scheduled_mutes
+from stream_iforest.settings.loading import from_mapping
+from stream_iforest.summaries import Mute
 from tests.support.pages import alert, as_messages, opened
 from tests.support.problems import finding, problem
 
@@ -67,6 +73,29 @@ def test_detectors_that_share_topics_each_show_their_own():
     assert (rows(card), rows(shop), card.alerts) == ([1], [2], 0)
     assert "2 open problems" in html(card, shop)
     assert "also hold records of stream-iforest.payments, which" in html(card, shop)
+
+
+def test_only_mutes_in_force_are_listed():
+    board, now = board_of(), time.time()
+    windows = [{"from": "2020-01-01", "to": to} for to in ("2021-01-01", "2999-01-01")]
+    board.mutes = scheduled_mutes(from_mapping({"mutes": windows}), now)
+    board.mutes += [Mute("ended", 0, now - 1), Mute("lasting", 0, now + 60)]
+    assert [mute.id for _, mute, _ in view([board])["mutes"].shown] == ["lasting", ""]
+    assert "Until 2999-01-01" in html(board)
+
+
+@pytest.mark.parametrize(
+    ("error", "clause"),
+    [
+        (errors.NodeNotReadyError("(node id -1)."), "Kafka is not ready to answer, as"),
+        (errors.NotLeaderForPartitionError("t"), "Kafka is not ready to answer, as"),
+        (errors.TopicAuthorizationFailedError("t"), 'about "t": topic authorization failed'),
+    ],
+)
+def test_kafkas_errors_are_said_plainly(error, clause):
+    wrapped = ServiceError(str(error))
+    wrapped.__cause__ = error
+    assert clause in plainly(error) == plainly(wrapped)
 
 
 def test_a_problem_that_nobody_closes_is_abandoned():

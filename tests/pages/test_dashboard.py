@@ -169,15 +169,17 @@ def test_a_page_that_is_held_says_so(page, topics):
         expect(page.locator("#frozen")).to_contain_text("Paused")
 
 
-def test_it_is_green_only_while_kafka_and_the_detector_work(page, own_cluster, tmp_path):
+def test_it_is_green_only_while_kafka_and_the_detector_work(page, own_cluster, tmp_path, rng):
     cluster = own_cluster()
     topic, status = Topic(cluster.bootstrap), page.locator("#status")
     with dashboard(topic) as url, contextlib.ExitStack() as stack:
         page.goto(url)
         expect(status).to_contain_text("does not exist yet")
-        service = Instance(topic, tmp_path, name=NAME, kafka__session_timeout="3s")
+        service = Instance(
+            topic, tmp_path, name=NAME, kafka__session_timeout="3s", input__start="earliest"
+        )
         stack.callback(service.kill)
-        topic.send([{"ms": 1}])
+        topic.send({"ms": ms} for ms in rng.normal(100, 5, 1100).tolist())
         expect(status.locator(".recovered")).to_have_text("No open problems")
         expect(status).to_contain_text("Events are scored up to 20")
 
@@ -189,6 +191,43 @@ def test_it_is_green_only_while_kafka_and_the_detector_work(page, own_cluster, t
         cluster.start(0)
         topic.sibling("problems").send([problem(1)])
         expect(status.locator("h2")).to_have_text("1 open problem")
+
+
+def test_it_is_not_green_while_events_go_unscored_and_it_lists_mutes(page, kafka, tmp_path, rng):
+    topic, status = Topic(kafka, partitions=2), page.locator("#status")  # one stays empty
+    events = [{"ms": ms} for ms in rng.normal(100, 5, 1100).tolist()]
+
+    def expect_unscored(why):
+        expect(status).to_contain_text(why)
+        expect(status.locator("h2.recovered")).to_have_count(0)
+        expect(status).not_to_contain_text("Events are scored")
+
+    def mute(option):
+        arguments = command(topic.bootstrap, topic.name)[2:-1]
+        return subprocess.check_output([COMMAND, "mute", *option, *arguments], text=True).split()[0]
+
+    with dashboard(topic) as url, contextlib.ExitStack() as stack:
+        service = Instance(topic, tmp_path, name=NAME, input__start="earliest", series=False)
+        stack.callback(service.kill)
+        page.goto(url)
+        topic.send(events[:50])
+        expect_unscored("partition 0 yet. It first learns from up to 1,000 events of each")
+        expect(status).to_contain_text("5% done")
+        topic.send(events[50:])
+        expect(status.locator(".recovered")).to_have_text("No open problems")
+        expect(status).to_contain_text("Rollups are warming up")
+
+        topic.send([b"\x00garbage"] * 20)
+        expect_unscored("In partition 0, nothing can be scored: every message is rejected")
+        topic.send(events[:5])
+        expect(status).to_contain_text("Events are scored up to")
+        topic.send([{}] * 3000)
+        expect_unscored("had a value in any scored field")
+
+        made = mute(["--for=1h", "--field=ms", "--about=shop=<b>"])
+        expect(page.locator("#mutes")).to_contain_text(f"field ms of shop=<b> · {made}")
+        mute([f"--cancel={made}"])
+        expect(page.locator("#mutes")).to_be_hidden()
 
 
 def test_a_token_guards_every_path_and_a_browser_can_give_it(browser, topics):

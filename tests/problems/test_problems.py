@@ -226,6 +226,15 @@ def test_a_mute_by_command_can_be_cancelled():
     assert (muted["muted"], sent["muted"], sent["status"]) == (True, False, "updated")
 
 
+def test_a_mute_covers_an_open_problem_whose_fault_has_ended_and_its_end_sends_nothing():
+    pipeline = Pipeline(**BY_SERVICE)
+    pipeline.process(slow(1.1, service="api").table())
+    assert not pipeline.topic.process([Mute("other", START, START + DAY, {"service": "auth"})])
+    [muted] = pipeline.topic.process([Mute("m", START, START + DAY, {"service": "api"})])
+    assert (muted["muted"], muted["status"]) == (True, "updated")
+    assert not pipeline.topic.process([Cancel("m")])
+
+
 def test_an_accepted_backup_never_pages_again_and_one_three_times_as_large_does():
     log = slow(4, [(3000, 3900, 4), (7000, 7900, 4.3), (11_000, 11_900, 12)], service="api")
     table, pipeline = log.table(), Pipeline(**BY_SERVICE)

@@ -4,20 +4,25 @@ import asyncio
 import contextlib
 import itertools
 import logging
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import msgspec
+from aiokafka.errors import BrokerResponseError, KafkaError
 
 from stream_iforest.errors import ServiceError
 from stream_iforest.kafka.readers.progress import Progress
+from stream_iforest.kafka.state.commands import stored_commands
+from stream_iforest.kafka.state.store import INDEX
 from stream_iforest.kafka.wire import batches, topics
 from stream_iforest.kafka.wire.connection import FAILURES, Denied, connected, describe
 from stream_iforest.kafka.wire.log import Log, keyed_values
+from stream_iforest.problems.intent import scheduled_mutes
 from stream_iforest.records import Messages, Problem
 from stream_iforest.settings import Settings
-from stream_iforest.summaries import CURRENT_PROBLEM
+from stream_iforest.summaries import CURRENT_PROBLEM, Mute
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +37,10 @@ class RecordSink(Protocol):
     trouble: str | None  # why what it has may be out of date
     stall: str | None  # why the detector is not known to be scoring
     scored_until: float | None  # it has the records of every event that came before then
+    faults: dict[str, list[int]]  # these three are as `Progress` has them
+    warming: dict[int, float]
+    rollups_warm_up: float
+    mutes: list[Mute]  # some may have ended
 
     def take(self, messages: Messages) -> None: ...
 
@@ -51,6 +60,25 @@ class _Tail:
     positions: dict[int, int] = field(default_factory=dict)
 
 
+class _Mutes:
+    """Those of the settings, and those of `mute --list`."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._read_until = settings, 0
+        self._commanded: list[Mute] = []
+
+    async def read(self, client: Any) -> list[Mute]:
+        state = Log(client, topics.state_topic(self._settings))
+        with contextlib.suppress(*FAILURES):  # as for a user who may not read that topic
+            async with asyncio.timeout(TIMEOUT_SECONDS):
+                exists = await topics.shape_of(client, state.topic)
+                if exists and (end := await state.end(INDEX)) != self._read_until:
+                    stored = (await stored_commands(client, self._settings)).values()
+                    self._commanded = [c.command for c in stored if isinstance(c.command, Mute)]
+                    self._read_until = end
+        return self._commanded + scheduled_mutes(self._settings, time.time())
+
+
 async def follow(settings: Settings, sink: RecordSink) -> None:
     """Give `sink` each new record, until cancelled. Raises only if the first login is refused."""
     topics.check_names(settings)
@@ -65,7 +93,7 @@ async def follow(settings: Settings, sink: RecordSink) -> None:
     problems = _Tail(settings.problem_topic, PROBLEM_BACKLOG, sink.take, sink.skip_problems)
     tails = {tail.topic: tail for tail in (alerts, problems)}.values()  # they may be one topic
     summaries = _Tail(topics.summaries_topic(settings), SUMMARY_BACKLOG, refresh)
-    progress, has_connected = Progress(settings), False
+    progress, mutes, has_connected = Progress(settings), _Mutes(settings), False
     while True:
         try:
             async with connected(settings.kafka) as client:
@@ -74,6 +102,8 @@ async def follow(settings: Settings, sink: RecordSink) -> None:
                 for poll in itertools.count():
                     if poll % POLLS_FOR_PROGRESS == 0:
                         sink.stall = await _stall(client, progress)
+                        sink.faults, sink.warming = progress.faults, progress.warming
+                        sink.rollups_warm_up = progress.rollups_warm_up
                     for tail in tails:
                         await _catch_up(client, tail)
                     sink.trouble, sink.scored_until = None, progress.scored_until
@@ -81,14 +111,28 @@ async def follow(settings: Settings, sink: RecordSink) -> None:
                         # Without it, each problem is shown as of its last record.
                         with contextlib.suppress(*FAILURES):
                             await _catch_up(client, summaries)
+                        sink.mutes = await mutes.read(client)
                     await asyncio.sleep(POLL_SECONDS)
         except FAILURES as error:
             if isinstance(error, Denied) and not has_connected:
                 raise
-            if sink.trouble != describe(error):
+            if sink.trouble != plainly(error):
                 log.warning("%s; trying again", describe(error))
-            sink.trouble = describe(error)
+            sink.trouble = plainly(error)
         await asyncio.sleep(RETRY_SECONDS)
+
+
+def plainly(error: BaseException) -> str:
+    """One of `FAILURES` as a clause for the page, without aiokafka's class names and codes."""
+    cause = error.__cause__ if isinstance(error.__cause__, KafkaError) else error
+    if not isinstance(cause, KafkaError):
+        return describe(error).rstrip(".")
+    if isinstance(cause, BrokerResponseError) and not cause.retriable:
+        subject = f' about "{cause.args[0]}"' if cause.args else ""
+        return f"Kafka refused a request{subject}: {cause.message.lower().replace('_', ' ')}"
+    if cause.retriable:
+        return "Kafka is not ready to answer, as happens while a broker or the detector starts"
+    return "a request to Kafka failed"
 
 
 async def _stall(client: Any, progress: Progress) -> str | None:
@@ -97,7 +141,7 @@ async def _stall(client: Any, progress: Progress) -> str | None:
         async with asyncio.timeout(TIMEOUT_SECONDS):
             await progress.update(client)
     except FAILURES as error:
-        return describe(error)
+        return plainly(error)
     return None
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from stream_iforest.detector import Detector
 from stream_iforest.kafka.service.partition import Partition
+from stream_iforest.kafka.state.offsets import Condition
 from stream_iforest.records import Events, Status
 
 UNSCORABLE_AFTER_REJECTS = 10
@@ -46,10 +47,17 @@ class InputPartition(Partition):
     @property
     def problem(self) -> str | None:
         """Why nothing can be scored, when that is so."""
+        return self._problem(self.last_reject)
+
+    @property
+    def condition(self) -> Condition:
+        # A reject's reason may quote the message, and more people can read a commit than that.
+        return Condition(self.status.warm_up, self._problem("the service's log says why") or "")
+
+    def _problem(self, reason: str) -> str | None:
         if self.rejects_in_a_row >= UNSCORABLE_AFTER_REJECTS:
             return (
-                f"nothing can be scored: every message is rejected ({self.last_reject});"
-                " check input.format"
+                f"nothing can be scored: every message is rejected ({reason}); check input.format"
             )
         return self.status.problem
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from aiokafka import TopicPartition
 
 from stream_iforest.kafka.service.send_queue import SendQueue
-from stream_iforest.kafka.state.offsets import Commit
+from stream_iforest.kafka.state.offsets import Commit, Condition
 from stream_iforest.kafka.state.slices import Position
 from stream_iforest.kafka.state.store import Manifest
 
@@ -48,9 +48,13 @@ class Partition(ABC):
     def snapshot(self) -> bytes: ...
 
     @property
+    @abstractmethod
+    def condition(self) -> Condition: ...
+
+    @property
     def progress(self) -> Commit:
         """What to commit once `unsent` has been acknowledged."""
-        return Commit.of(self.position, (snapshot.id for snapshot in self.snapshots))
+        return Commit.of(self.position, (each.id for each in self.snapshots), self.condition)
 
     @property
     def lag(self) -> int:

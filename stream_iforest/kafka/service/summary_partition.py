@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass
 
 from stream_iforest.kafka.service.partition import Partition
+from stream_iforest.kafka.state.offsets import Condition
 from stream_iforest.kafka.state.slices import Position, yield_to_loop
 from stream_iforest.kafka.state.store import TOPIC_DETECTOR
 from stream_iforest.kafka.wire import topics
@@ -39,6 +40,10 @@ class SummaryPartition(Partition):
         if self._status is None:
             self._status = self.detector.status
         return self._status
+
+    @property
+    def condition(self) -> Condition:
+        return Condition(self.status.warm_up)
 
     def refresh_problems(self) -> None:
         """Queue the open problems as they stand, so that their charts on the dashboard go on."""

@@ -18,6 +18,7 @@ from stream_iforest.pages.problems import Invocation
 from stream_iforest.pages.traces import chart_of
 from stream_iforest.problems.repeats import ABANDONED_SECONDS, Repeats
 from stream_iforest.records import Alert, Incident, Messages, Problem
+from stream_iforest.summaries import Mute
 
 MAX_PROBLEMS = 2000
 MAX_INCIDENTS = 4000
@@ -65,6 +66,10 @@ class Board:
         self.trouble: str | None = "connecting to Kafka"
         self.scored_until: float | None = None
         self.stall: str | None = None
+        self.faults: dict[str, list[int]] = {}
+        self.warming: dict[int, float] = {}
+        self.rollups_warm_up = 1.0
+        self.mutes: list[Mute] = []
         self.problems: dict[str, ProblemEntry] = {}  # in the order of their latest records
         self.incidents: dict[str, IncidentEntry] = {}
         self.latest: deque[tuple[float, AlertCard, Names]] = deque(maxlen=MAX_ALERTS)
@@ -78,9 +83,14 @@ class Board:
 
     @property
     def is_current(self) -> bool:
-        """Whether the detector is scoring, and the board has what it found."""
+        """Whether the detector keeps up, and the board has what it found."""
         is_recent = time.time() - (self.scored_until or 0) < STALE_SECONDS
         return is_recent and not (self.trouble or self.stall)
+
+    @property
+    def scores_all(self) -> bool:
+        """Whether the events that the detector reads get a score."""
+        return not (self.faults or self.warming)
 
     @property
     def has_older_alerts(self) -> bool:

@@ -89,11 +89,18 @@ def view(
         for (second, entry), count in board.timeline_counts.items()
         if entry in chosen or not (fields.text or entities.text)
     ]
+    mutes = [
+        (board, mute, charts.moment(mute.end))
+        for board in boards
+        for mute in reversed(board.mutes)
+        if mute.end > time.time()
+    ]
     strangers = set().union(*(board.other_detectors for board in boards))
     return {
         "boards": boards,
         "strangers": sorted(strangers - {board.detector for board in boards}),
-        "is_current": all(board.is_current for board in boards),
+        "is_healthy": all(board.is_current and board.scores_all for board in boards),
+        "mutes": Listing(mutes[:limit], len(mutes)),
         "scored_until": {
             b.detector: charts.moment(b.scored_until) if b.scored_until else "" for b in boards
         },
