@@ -175,7 +175,8 @@ def _move(clock: Record, time: float) -> float:
         return 0.0
     forward, clock.offset = max(jump - clock.offset, 0.0), max(clock.offset - jump, 0.0)
     clock.latest, clock.streak, clock.step = time, 0, min(max(jump, 0.0) / _AGREE_AHEAD, near)
-    clock.landing = time
+    if not (jump > 0 and clock.landing > clock.settled):  # such as many events on each full hour
+        clock.landing = time
     return float(forward)
 
 

@@ -45,6 +45,8 @@ def of_report(
     rounded = wording.rounded_share if measure == "share" else wording.rounded
     finding |= {"value": rounded(value), "expected": [rounded(low), rounded(high)]}
     finding["direction"] = direction
+    if measure == "count":
+        finding["every"] = every
     size = severity.size_of(value, low, high, is_share=measure == "share")
     return Symptom(
         source_of(int(report["key"])),

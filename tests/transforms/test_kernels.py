@@ -265,3 +265,9 @@ def test_a_band_runs_from_the_second_lowest_to_the_second_highest_day(seed):
     near = days[:8, 96:105]
     expected = np.sort(near.min(axis=1))[1], np.sort(near.max(axis=1))[-2]
     assert band[:2] == pytest.approx(expected, abs=1e-5)
+
+
+def test_the_settled_time_follows_many_events_on_each_full_hour():
+    times = 1.8e9 + 3600.0 * (np.arange(20_000) // 200)
+    settled = Clock().advance(times, "1h").settled
+    assert (times - settled).max() == 2 * 3600
