@@ -44,7 +44,8 @@ def eventually(condition, what="", seconds=PATIENCE):
 @functools.cache
 def _shared_producer(bootstrap):
     """A new idempotent producer takes half a second to get its id."""
-    quick = {"linger.ms": 1} | QUICK_RETRIES
+    # With more in flight, a new partition that refuses the first batch and takes the next loses it.
+    quick = {"linger.ms": 1, "max.in.flight": 1} | QUICK_RETRIES
     return Producer(
         {"bootstrap.servers": bootstrap, "log_level": 0, "enable.idempotence": True} | quick
     )
