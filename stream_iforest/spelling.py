@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 _LONGEST_TEXT = 80
+_RATE_SPANS = 1, 60, 3600, 86_400
 _FORMATS = [f",.{digits}g" for digits in range(16)]
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -27,6 +28,18 @@ def spell(value: Any, gap: float = 0.0) -> str:
         return f"{value:,}" if gap else str(value)
     text = str(value)
     return f'"{text[:_LONGEST_TEXT]}{"..." * (len(text) > _LONGEST_TEXT)}"'
+
+
+def rate_span(low: float, every: float) -> float:
+    """The seconds over which to give a count that is usually `low` or more in `every` seconds.
+
+    A rate below one in a bucket reads better over a longer time.
+
+    >>> rate_span(12, 60), rate_span(0.2, 60)
+    (60, 3600)
+    """
+    longer = (span for span in _RATE_SPANS if span >= every and low * span / every >= 1)
+    return every if low >= 1 else next(longer, every)
 
 
 def iso_time(seconds: float) -> str | None:

@@ -64,7 +64,7 @@ class Watch(Struct):
             measures = enumerate(transforms.measures, 1)
             own = [at for at, each in measures if each.field == path and not each.over]
         else:
-            own = [1 + transforms.measures.index(structs.replace(column, context=None))]
+            own = [1 + evidence.measure]
         is_number = evidence.value is not None or (bool(own) and evidence.direction != "missing")
         if is_number and "value" not in finding:
             return None

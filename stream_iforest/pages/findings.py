@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 from stream_iforest.pages import duration, name, quantity, value
 from stream_iforest.pages.cards import Gauge, format_expected
 from stream_iforest.records import Finding
+from stream_iforest.spelling import rate_span
 
 _MEASURES = {"median": "median of ", "p95": "95th percentile of "}
 _SPANS: dict[float, str] = {1: "second", 60: "minute", 3600: "hour", 86_400: "day"}
@@ -21,9 +22,8 @@ class FindingCard(NamedTuple):
     condition: str = ""  # under which `expected` holds
 
     @classmethod
-    def of(cls, finding: Finding, every: float | None = None) -> Self:
-        """`every` is the seconds in its bucket, if the finding does not say.
-
+    def of(cls, finding: Finding) -> Self:
+        """
         >>> FindingCard.of({"about": {"service": "search"}, "field": "status", "measure": "share",
         ...     "of": 500, "value": 0.041, "expected": [0.001, 0.008], "direction": "high"})[:4]
         ('service=search', 'share of status 500', '4.1%', '0.1% to 0.8%')
@@ -33,7 +33,7 @@ class FindingCard(NamedTuple):
             counted = f" {value(finding['of'])}" if "of" in finding else ""
             subject, show = f"share of {subject}{counted}", _percentage
         elif finding["measure"] == "count":
-            subject, finding = _as_rate(finding, finding.get("every", every))
+            subject, finding = _as_rate(finding)
         return cls(
             format_group(finding["about"]),
             subject,
@@ -59,17 +59,16 @@ def span_of(seconds: float) -> str:
     return _SPANS.get(seconds) or duration(seconds)
 
 
-def _as_rate(finding: Finding, every: float | None) -> tuple[str, Finding]:
+def _as_rate(finding: Finding) -> tuple[str, Finding]:
     """A count's name and figures, over the same time as in its sentence."""
+    every = finding.get("every")
     figures: list[Any] = [finding.get("value"), *finding.get("expected", ())]
     is_sound = all(
         type(each) in (int, float) and 0 <= each < 1e15 for each in [every or 0, *figures]
     )
     if not (every and is_sound and len(figures) == 3):
         return "events per bucket", finding
-    low = finding["expected"][0]
-    span = next((each for each in _SPANS if each >= every and low * each / every >= 1), every)
-    if low >= 1 or span == every:
+    if (span := rate_span(finding["expected"][0], every)) == every:
         return f"events per {span_of(every)}", finding
     count, *expected = (float(f"{each * span / every:.3g}") for each in figures)
     return f"events per {span_of(span)}", {**finding, "value": count, "expected": expected}

@@ -56,9 +56,7 @@ class ProblemCard(NamedTuple):
 
         Without an `invocation`, as in a backtest, it has no commands.
         """
-        every = {trace["finding"]: trace.get("every")} if (trace := record.get("trace")) else {}
-        shown = enumerate(record["findings"][:MAX_FINDINGS])
-        findings = [FindingCard.of(finding, every.get(at)) for at, finding in shown]
+        findings = [FindingCard.of(finding) for finding in record["findings"][:MAX_FINDINGS]]
         affected = list(dict.fromkeys(card.about for card in findings if card.about))
         examples = _examples(record, alerts)
         return cls(

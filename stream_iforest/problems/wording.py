@@ -5,7 +5,7 @@ from typing import Any
 
 from stream_iforest.paths import KAFKA_KEY, is_included
 from stream_iforest.records import Finding
-from stream_iforest.spelling import spell
+from stream_iforest.spelling import rate_span, spell
 
 _MEASURES = {"median": "the median of", "p95": "the 95th percentile of"}
 _UNITS = {1: "a second", 60: "a minute", 3600: "an hour", 86_400: "a day"}
@@ -48,9 +48,7 @@ def describe(finding: Finding, every: float) -> str:
         return f"{_MEASURES[measure]} {path} is unusually {finding['direction']}"
     value, (low, high) = finding["value"], finding["expected"]
     if measure == "count":
-        # A rate below one in a bucket reads better over a longer time.
-        span = next((span for span in _UNITS if span >= every and low * span / every >= 1), every)
-        span = every if low >= 1 else span
+        span = rate_span(low, every)
         value, low, high = (spell(rounded(each * span / every)) for each in (value, low, high))
         unit = _UNITS.get(int(span), f"in {span:,.0f} s")
         seen = "no events" if value == "0" else f"{value} event{'s' * (value != '1')} {unit}"

@@ -105,7 +105,10 @@ def test_a_sample_beyond_the_band_is_red_only_if_it_was_flagged():
 def test_a_count_is_given_over_the_same_time_as_in_its_sentence():
     count = finding() | {"about": {}, "measure": "count", "value": 0, "direction": "low"}
     thin, busy = count | {"expected": [0.121, 3.03]}, count | {"expected": [117, 230]}
-    assert FindingCard.of(thin, 60).text == "events per hour is 0 (low), usually 7.26 to 182"
+    assert (
+        FindingCard.of(thin | {"every": 60}).text
+        == "events per hour is 0 (low), usually 7.26 to 182"
+    )
     assert FindingCard.of(busy | {"every": 300}).subject == "events per 5 minutes"
 
 
